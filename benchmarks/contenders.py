@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 
 from ragpipe import Index
+from ragpipe.evaluation.bench.measures import peak_memory
 from ragpipe.evaluation.metrics import score
 from ragpipe.models import Embedder, load_embedder
-from ragpipe.timing.measures import peak_memory
 
 Figures = dict[str, Any]
 

@@ -19,9 +19,9 @@ from typing import Any
 import large_corpus
 import numpy as np
 
+from ragpipe.evaluation.bench.measures import machine
 from ragpipe.evaluation.datasets import load_dataset
 from ragpipe.models import DEFAULT_MODEL, load_embedder
-from ragpipe.timing.measures import machine
 
 Results = dict[str, dict[str, Any]]
 SYSTEMS = ("baseline", "ragpipe_ingest", "ragpipe_query", "lancedb", "bm25s")

@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ragpipe.errors import RagpipeError, UsageError
-from ragpipe.records import Caller, Document, Fusion, Hit, SearchResult
+from ragpipe.records import Caller, Document
+from ragpipe.search.fusion import Fusion
+from ragpipe.search.hits import Hit, SearchResult
 
 if TYPE_CHECKING:
     from ragpipe.index import Index

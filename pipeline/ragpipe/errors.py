@@ -13,6 +13,10 @@ class ReadError(RagpipeError):
     """A file or record cannot be read. The message is the reason; whoever reports it adds the place."""
 
 
+class AccessError(ReadError):
+    """A file or record cannot be read, and it has, or may have, access fields."""
+
+
 class ModelError(RagpipeError):
     """An embedding model, reranker or language model cannot be had, or failed."""
 

@@ -11,20 +11,23 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from ragpipe import access, metadata, points
+from ragpipe.encoders import Encoders
 from ragpipe.errors import ReadError, ReplacedError, StoreError, UsageError
 from ragpipe.filters import AllOf, Match
 from ragpipe.ingest.options import changed_layout, path_options
 from ragpipe.ingest.report import IngestReport, Progress
 from ragpipe.models.language import LanguageModel
-from ragpipe.parts import Parts
-from ragpipe.records import Caller, Document, Fusion, Layout, ModelSpec, SearchResult
+from ragpipe.records import Caller, Document, Layout, ModelSpec
 from ragpipe.search import context, fusion
 from ragpipe.search.answer import Answer
+from ragpipe.search.fusion import Fusion
+from ragpipe.search.hits import SearchResult
 from ragpipe.search.query import Query, SearchOptions
 from ragpipe.search.searcher import Search
 from ragpipe.store import open_store
 from ragpipe.store.protocol import Store, manifest_to_json
+from ragpipe.stored import access, points
+from ragpipe.stored import where as metadata
 
 if TYPE_CHECKING:
     from ragpipe.ingest.roots import Roots
@@ -43,7 +46,7 @@ class Index:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._parts: Parts | None = None
+        self._encoders: Encoders | None = None
         self._describing = threading.Lock()
 
     @classmethod
@@ -103,14 +106,14 @@ class Index:
         name, arrangement = None if model is None else os.fspath(model), changed_layout(Layout(), layout)
 
         def run() -> IngestReport:
-            parts = self._describe()
-            if parts is None:
+            encoders = self._describe()
+            if encoders is None:
                 if not any(path.exists() for path in resolved):
                     raise ReadError(f"There is no such file or folder: {', '.join(map(str, resolved))}")
-                parts = Parts.chosen(name, analyzer, chunk_size, arrangement, None)
-            parts.check_current(self._store.name)
-            with self._changing(parts, progress, dry_run=dry_run) as (update, roots):
-                parts.check_same(self._store.name, model=name, analyzer=analyzer, chunk_size=chunk_size, **layout)
+                encoders = Encoders.chosen(name, analyzer, chunk_size, arrangement, None)
+            encoders.check_current(self._store.name)
+            with self._changing(encoders, progress, dry_run=dry_run) as (update, roots):
+                encoders.check_same(self._store.name, model=name, analyzer=analyzer, chunk_size=chunk_size, **layout)
                 Sync(update, roots).plan(resolved, given)
             return update.report
 
@@ -154,9 +157,9 @@ class Index:
         with self._store.writing(), _spooling():
             old = self._existing(current=False)
             name = None if model is None else os.fspath(model)
-            new = Parts.chosen(name, analyzer, chunk_size, changed_layout(old.manifest.layout, layout), old)
+            new = Encoders.chosen(name, analyzer, chunk_size, changed_layout(old.manifest.layout, layout), old)
             report = rebuild(self._store, old, new, progress)
-            self._parts = new
+            self._encoders = new
             self._describe()
         return report
 
@@ -167,12 +170,12 @@ class Index:
     def search(self, query: str | Query, k: int = 10, **options: Any) -> SearchResult:
         """The best `k` chunks. `options` are the fields of `SearchOptions`."""
         chosen, prepared = SearchOptions(k=k, **options), query if isinstance(query, Query) else Query(query)
-        return self._reading(lambda parts: Search(self._store, parts, prepared, chosen).run(self._fusion()))
+        return self._reading(lambda encoders: Search(self._store, encoders, prepared, chosen).run(self._fusion()))
 
     def candidates(self, query: str | Query, depth: int, **options: Any) -> dict[str, list[tuple[str, str, float]]]:
         """Each retriever's own list before fusion, as (chunk id, document id, score)."""
         chosen, prepared = SearchOptions(k=depth, **options), query if isinstance(query, Query) else Query(query)
-        return self._reading(lambda parts: Search(self._store, parts, prepared, chosen).candidates(depth))
+        return self._reading(lambda encoders: Search(self._store, encoders, prepared, chosen).candidates(depth))
 
     def context(
         self, query: str | Query, k: int = 10, *, budget: int = context.DEFAULT_BUDGET, **options: Any
@@ -191,7 +194,7 @@ class Index:
         """One whole document. A hidden one is None, like one that does not exist."""
         where = AllOf(Match("tags", (metadata.tag("doc_id", doc_id),)), access.visible_to(caller or Caller()))
 
-        def read(_: Parts) -> Document | None:
+        def read(_: Encoders) -> Document | None:
             with self._store.together():
                 found = [
                     points.to_document(whole) for _, whole in points.whole_versions(self._store.scan(where)) if whole
@@ -245,39 +248,39 @@ class Index:
     def destroy(self) -> None:
         """Remove the whole index."""
         self._store.destroy()
-        self._parts = None
+        self._encoders = None
 
     def _fusion(self) -> Fusion:
         stored = self._store.notes().get("fusion")
         return Fusion(**{**stored, "weights": tuple(stored["weights"])}) if stored else Fusion()
 
-    def _describe(self) -> Parts | None:
+    def _describe(self) -> Encoders | None:
         with self._describing:
             manifest = self._store.describe()
-            if not (self._parts and self._parts.manifest == manifest):
-                self._parts = Parts(manifest) if manifest else None
-            return self._parts
+            if not (self._encoders and self._encoders.manifest == manifest):
+                self._encoders = Encoders(manifest) if manifest else None
+            return self._encoders
 
-    def _existing(self, *, current: bool = True) -> Parts:
-        parts = self._describe()
-        if parts is None:
+    def _existing(self, *, current: bool = True) -> Encoders:
+        encoders = self._describe()
+        if encoders is None:
             raise StoreError(f"There is no index at {self._store.name}. To make one: ragpipe ingest PATH")
         if current:
-            parts.check_current(self._store.name)
-        return parts
+            encoders.check_current(self._store.name)
+        return encoders
 
-    def _reading(self, read: Callable[[Parts], T]) -> T:
+    def _reading(self, read: Callable[[Encoders], T]) -> T:
         def run() -> T:
-            parts = self._parts or self._existing()
-            parts.check_current(self._store.name)
+            encoders = self._encoders or self._existing()
+            encoders.check_current(self._store.name)
             try:
-                result = read(parts)
+                result = read(encoders)
             except ReplacedError:
                 self._existing()
                 raise
             # Another thread may have noticed a rebuild first, and moved the store on to other vectors.
             with self._describing:
-                replaced = self._parts is not parts
+                replaced = self._encoders is not encoders
             if replaced:
                 raise ReplacedError(f"{self._store.name} was rebuilt during the search. Try again.")
             return result
@@ -285,7 +288,7 @@ class Index:
         return _again_if_replaced(run)
 
     @contextmanager
-    def _changing(self, parts: Parts, progress: Progress, *, dry_run: bool) -> Iterator[tuple["Update", "Roots"]]:
+    def _changing(self, encoders: Encoders, progress: Progress, *, dry_run: bool) -> Iterator[tuple["Update", "Roots"]]:
         """Plan inside this context; leaving it carries the plan out."""
         from ragpipe.ingest.ledger import Ledger
         from ragpipe.ingest.roots import Roots
@@ -294,19 +297,19 @@ class Index:
         store = self._store
         with nullcontext() if dry_run else store.writing(), _spooling(), closing(Ledger()) as ledger:
             found = store.describe()
-            if found not in (None, parts.manifest):
+            if found not in (None, encoders.manifest):
                 raise ReplacedError(f"{store.name} was rebuilt while this command ran. Run it again.")
             if found:
                 ledger.load(store)
-            update = Update(store, parts, ledger, progress, dry_run=dry_run)
+            update = Update(store, encoders, ledger, progress, dry_run=dry_run)
             roots = Roots(store, store.notes() if found else {}, ledger)
             yield update, roots
             if dry_run:
                 update.commit()
                 return
             if not found:
-                store.create(parts.manifest)
-            self._parts = parts
+                store.create(encoders.manifest)
+            self._encoders = encoders
             roots.save(finished=False)
             update.commit()
             roots.save(finished=True)

@@ -5,6 +5,11 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
 
+RECOGNISED = "recognised"
+"""Marks text that OCR read from a picture."""
+CONTENTS = "contents"
+"""Marks a table of contents."""
+
 
 @dataclass(frozen=True, slots=True)
 class Section:
@@ -19,6 +24,8 @@ class Section:
     """As a person would look it up: "page 3", "slide 8", "sheet 料金, row 4". Empty where `line` says it."""
     line: int = 0
     """The file's line at `start`, from 1; each newline in the section adds one. 0 where lines mean nothing."""
+    marks: tuple[str, ...] = ()
+    """What is special about this text: `RECOGNISED` or `CONTENTS`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +79,8 @@ class Chunk:
     after: str = ""
     sections: tuple[Section, ...] = ()
     """The document's sections that start in this chunk."""
+    marks: tuple[str, ...] = ()
+    """Those of the sections that it spans."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +89,17 @@ class Failure:
 
     source: str
     reason: str
+    restricted: bool = False
+    """What was refused has, or may have, access fields. Whatever the index has of it is then shown to no one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hidden:
+    """Parts of a file that were left out because a person who opens it does not see them."""
+
+    kind: str
+    """In the plural: "sheets", "rows", "columns", "slides" or "passages"."""
+    count: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,62 +147,3 @@ class Sparse:
         # One such vector would make an embedded shard unloadable for good.
         if len(self.indices) != len(self.values):
             raise ValueError("a sparse vector needs one value for each index")
-
-
-@dataclass(frozen=True, slots=True)
-class Fusion:
-    """How the retrievers' lists become one."""
-
-    method: str = "rrf"
-    rrf_k: int = 10
-    """The textbook constant: a hit at rank r, from 1, scores 1 / (rrf_k + r / weight)."""
-    weights: tuple[float, float] = (1.0, 1.0)
-    """Dense, then BM25."""
-    candidates: int = 50
-
-
-@dataclass(frozen=True, slots=True)
-class Hit:
-    """A chunk that a search found."""
-
-    rank: int
-    id: str
-    doc_id: str
-    score: float
-    title: str
-    text: str
-    source: str
-    headings: tuple[str, ...] = ()
-    location: str = ""
-    chunk: int = 0
-    """Its number among the document's chunks, from 0."""
-    start: int = 0
-    """The offset of `text` in the document's text, in characters."""
-    metadata: Mapping[str, Any] = field(default_factory=dict)
-    explanation: Mapping[str, Any] | None = None
-    """{"retrievers": {name: {"rank", "score"}}, "terms": [matched terms]}, when asked for."""
-
-    @property
-    def body(self) -> str:
-        """The text without any opening lines that only repeat the title or a heading."""
-        lines = self.text.split("\n")
-        while len(lines) > 1 and lines[0].strip() in ("", self.title, *self.headings):
-            del lines[0]
-        return "\n".join(lines)
-
-
-@dataclass(frozen=True, slots=True)
-class SearchResult:
-    """The hits of one query, best first, and the time that each stage took."""
-
-    query: str
-    hits: list[Hit]
-    timings_ms: dict[str, float]
-
-    def to_json(self) -> dict[str, Any]:
-        """The shape that `ragpipe query --json` prints."""
-        hits = [{name: getattr(hit, name) for name in Hit.__slots__} for hit in self.hits]
-        for hit in hits:
-            if hit["explanation"] is None:
-                del hit["explanation"]
-        return {"query": self.query, "hits": hits, "timings_ms": self.timings_ms}

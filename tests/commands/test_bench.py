@@ -6,7 +6,7 @@ import pytest
 
 from kit import MINILM, ragpipe, write, write_records
 from ragpipe import RagpipeError
-from ragpipe.timing.regression import regressions
+from ragpipe.evaluation.bench.regression import regressions
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,7 @@ from ragpipe import Index
 from ragpipe.evaluation.datasets import load_dataset
 from ragpipe.evaluation.refusion import Refusion
 from ragpipe.evaluation.tuning import grid, held_out_gain
-from ragpipe.records import Fusion
-from ragpipe.search.fusion import exact_first, fuse, in_order
+from ragpipe.search.fusion import Fusion, exact_first, fuse, in_order
 
 
 def random_lists(chance):

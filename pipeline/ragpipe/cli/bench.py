@@ -9,8 +9,8 @@ from rich.table import Column, Table
 
 from ragpipe.cli import terminal
 from ragpipe.cli.options import build_options, index_options, json_option, rerank_options, take_reranker
+from ragpipe.evaluation.bench import benchmark, chart, regression
 from ragpipe.evaluation.datasets import load_dataset
-from ragpipe.timing import benchmark, chart, regression
 
 
 @click.command("bench")

@@ -9,7 +9,7 @@ from rich.text import Text
 from ragpipe.chunking import heading_line
 from ragpipe.cli import terminal
 from ragpipe.lexical.marking import snippet
-from ragpipe.records import Hit, SearchResult
+from ragpipe.search.hits import Hit, SearchResult
 
 _SNIPPET = 200
 _MOST_TERMS = 20

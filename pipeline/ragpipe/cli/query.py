@@ -19,9 +19,9 @@ from ragpipe.cli.options import (
 )
 from ragpipe.errors import ReadError, UsageError
 from ragpipe.index import Index
-from ragpipe.records import SearchResult
 from ragpipe.search import context
 from ragpipe.search.fusion import METHODS
+from ragpipe.search.hits import SearchResult
 from ragpipe.search.query import MODES, Query
 
 

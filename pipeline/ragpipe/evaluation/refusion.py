@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ragpipe.evaluation.metrics import parse_metric, score
-from ragpipe.records import Fusion
-from ragpipe.search.fusion import min_max, reciprocal_ranks, three_sigma
+from ragpipe.search.fusion import Fusion, min_max, reciprocal_ranks, three_sigma
 
 Candidates = Mapping[str, Sequence[tuple[str, str, float]]]
 """What `Index.candidates` returns."""

@@ -10,7 +10,8 @@ from ragpipe.evaluation.questions import Question
 from ragpipe.evaluation.systems import System
 from ragpipe.index import Index
 from ragpipe.ingest.report import Progress
-from ragpipe.records import Caller, Hit
+from ragpipe.records import Caller
+from ragpipe.search.hits import Hit
 from ragpipe.search.query import MOST_HITS, Query, SearchOptions
 
 _CITATION = re.compile(r"[\[［【][\d,、， ]+[\]］】]")

@@ -7,7 +7,7 @@ from ragpipe.evaluation import wording
 from ragpipe.evaluation.results import Evaluation, Moves
 from ragpipe.evaluation.significance import LEVEL
 from ragpipe.evaluation.tuning import METRIC, Tuning
-from ragpipe.records import Fusion
+from ragpipe.search.fusion import Fusion
 
 _EXAMPLES = 3
 

@@ -6,8 +6,7 @@ from typing import Any
 
 from ragpipe.errors import UsageError
 from ragpipe.models.language import LanguageModel
-from ragpipe.records import Fusion
-from ragpipe.search.fusion import METHODS
+from ragpipe.search.fusion import METHODS, Fusion
 from ragpipe.search.query import MODES, SearchOptions
 
 SINGLE = ("bm25", "dense")

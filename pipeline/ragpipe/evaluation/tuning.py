@@ -14,7 +14,8 @@ from ragpipe.evaluation.refusion import Refusion
 from ragpipe.evaluation.results import Comparison, MissingLabel
 from ragpipe.index import Index
 from ragpipe.ingest.report import Progress
-from ragpipe.records import Caller, Fusion
+from ragpipe.records import Caller
+from ragpipe.search.fusion import Fusion
 
 METRIC = "ndcg@10"
 NOTHING_TO_FUSE = "Without a dense model there is nothing to fuse. To add one: ragpipe reindex --model NAME"

@@ -9,9 +9,9 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ragpipe import points
 from ragpipe.ingest.origins import absolute
 from ragpipe.store.protocol import Store
+from ragpipe.stored import points
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from ragpipe import metadata, points
+from ragpipe.encoders import Encoders
 from ragpipe.errors import StoreError
 from ragpipe.filters import AllOf, Match
 from ragpipe.ingest.ledger import Ledger, Provenance, within
@@ -12,9 +12,10 @@ from ragpipe.ingest.origins import origin_of, printable
 from ragpipe.ingest.report import IngestReport, Progress
 from ragpipe.ingest.roots import Roots
 from ragpipe.ingest.update import Update
-from ragpipe.parts import Parts
 from ragpipe.records import Document
 from ragpipe.store.protocol import Store
+from ragpipe.stored import points
+from ragpipe.stored import where as metadata
 
 _MOST_CATCH_UPS = 5
 
@@ -53,7 +54,7 @@ def plan_deletion(update: Update, roots: Roots, ids: Sequence[str], sources: Seq
         update.remove(key)
 
 
-def rebuild(store: Store, old: Parts, new: Parts, progress: Progress) -> IngestReport:
+def rebuild(store: Store, old: Encoders, new: Encoders, progress: Progress) -> IngestReport:
     """Fill a new collection from the stored text while the old one serves, then switch."""
     successor = store.successor(new.manifest)
 

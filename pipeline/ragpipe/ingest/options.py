@@ -4,9 +4,9 @@ import codecs
 from dataclasses import replace
 from typing import Any
 
-from ragpipe import access
 from ragpipe.errors import ReadError, UsageError
 from ragpipe.records import Layout
+from ragpipe.stored import access
 
 
 def changed_layout(base: Layout, changes: dict[str, Any]) -> Layout:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ragpipe import access, points
 from ragpipe.errors import ReadError, StoreError
 from ragpipe.ingest import files
 from ragpipe.ingest.ledger import Ledger, within
@@ -13,6 +12,7 @@ from ragpipe.ingest.origins import absolute, contains, enclosing, origin_of, por
 from ragpipe.readers import ReadOptions
 from ragpipe.records import Access
 from ragpipe.store.protocol import Store
+from ragpipe.stored import access, points
 
 Options = dict[str, Any]
 

@@ -6,7 +6,7 @@ from dataclasses import astuple, replace
 from itertools import chain, islice
 from pathlib import Path
 
-from ragpipe import access, points, readers
+from ragpipe import readers
 from ragpipe.errors import ReadError
 from ragpipe.filters import HasId
 from ragpipe.ingest import files
@@ -15,6 +15,7 @@ from ragpipe.ingest.origins import contains, enclosing, origin_of, portable, pri
 from ragpipe.ingest.roots import Options, Roots
 from ragpipe.ingest.update import Update
 from ragpipe.records import Access, Document, Failure
+from ragpipe.stored import access, points
 
 _MOST_WARNINGS = 20
 

@@ -8,7 +8,8 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from ragpipe import access, chunking, points
+from ragpipe import chunking
+from ragpipe.encoders import Encoders
 from ragpipe.errors import ReadError
 from ragpipe.filters import HasId
 from ragpipe.ingest import averages
@@ -16,10 +17,10 @@ from ragpipe.ingest.ledger import Ledger, Provenance
 from ragpipe.ingest.report import IngestReport, Progress
 from ragpipe.lexical import bm25, identifiers
 from ragpipe.lexical.folding import fold
-from ragpipe.parts import Parts
 from ragpipe.records import Document
 from ragpipe.stopwatch import Stopwatch
 from ragpipe.store.protocol import Point, Store
+from ragpipe.stored import access, points
 
 T = TypeVar("T")
 
@@ -38,14 +39,14 @@ class _Entry(NamedTuple):
 
 class Update:
     def __init__(
-        self, store: Store, parts: Parts, ledger: Ledger, progress: Progress, *, dry_run: bool = False
+        self, store: Store, encoders: Encoders, ledger: Ledger, progress: Progress, *, dry_run: bool = False
     ) -> None:
         self.report = IngestReport()
         self.watch = Stopwatch()
         self.store, self.ledger, self.progress, self.dry_run = store, ledger, progress, dry_run
         self.donor = store
         """Where the points of the ledger's `vectors` table are."""
-        self._parts = parts
+        self._encoders = encoders
 
     def offer(self, document: Document, provenance: Provenance) -> None:
         """Plan whatever makes the index hold this document."""
@@ -84,7 +85,7 @@ class Update:
     def commit(self) -> IngestReport:
         if self.dry_run:
             unknown = "SELECT count(DISTINCT digest) FROM planned WHERE digest NOT IN (SELECT digest FROM vectors)"
-            self.report.embedded = self.ledger.one(unknown)[0] if self._parts.manifest.model else 0
+            self.report.embedded = self.ledger.one(unknown)[0] if self._encoders.manifest.model else 0
             return self.report
         chosen = averages.targets(self.ledger)
         changed = self._write(chosen) + self._delete("SELECT id FROM doomed")
@@ -105,12 +106,12 @@ class Update:
             self.report.plan.append({"action": action, "doc_id": doc_id, "source": source})
 
     def _plan(self, document: Document, key: str, sync: dict[str, Any], current: set[str]) -> int:
-        manifest = self._parts.manifest
+        manifest = self._encoders.manifest
         shared = points.document_payload(document)
         for name, value in (("title", document.title), ("id", document.id), ("metadata", shared["metadata"])):
             if len(value) > _LONGEST[name]:
                 raise ReadError(f"its {name} has {len(value):,} characters, and the limit is {_LONGEST[name]:,}")
-        fits = self._parts.embedder.fits if manifest.model and manifest.chunk_size else None
+        fits = self._encoders.embedder.fits if manifest.model and manifest.chunk_size else None
         with self.watch.stage("chunk"):
             chunks = chunking.chunk(document, manifest.chunk_size, fits)
         ids = (points.point_id(key, number, sync["version"]) for number in range(len(chunks)))
@@ -127,14 +128,14 @@ class Update:
         return len(missing)
 
     def _count(self, payload: points.Payload) -> bm25.Counts:
-        analyzer = self._parts.analyzer
+        analyzer = self._encoders.analyzer
         return bm25.count(analyzer, analyzer.document(*_lexical_text(payload)))
 
     def _weighted(self, plain: Sequence[Point], counts: Sequence[bm25.Counts], chosen: dict[str, str]) -> list[Point]:
         for point in plain:
             point.payload["sync"]["averages"] = chosen[point.payload["tenant_id"]]
         means = [json.loads(point.payload["sync"]["averages"]) for point in plain]
-        vectors = bm25.document_vectors(self._parts.analyzer, counts, means)
+        vectors = bm25.document_vectors(self._encoders.analyzer, counts, means)
         return [Point(p.id, p.payload, p.dense, vector) for p, vector in zip(plain, vectors, strict=True)]
 
     def _write(self, chosen: dict[str, str]) -> int:
@@ -147,7 +148,7 @@ class Update:
                 self.store.upsert(self._weighted(plain, [entry.counts for entry in entries], chosen))
                 finished = json.dumps([points.key_of(entry.id) for entry in entries if entry.last])
                 self._delete("SELECT id FROM doomed WHERE key IN (SELECT value FROM json_each(?))", finished)
-            if self._parts.manifest.model and self.donor is self.store:
+            if self._encoders.manifest.model and self.donor is self.store:
                 for entry in entries:
                     self.ledger.run("REPLACE INTO vectors VALUES (?, ?)", entry.payload["sync"]["digest"], entry.id)
             done += len(entries)
@@ -158,7 +159,7 @@ class Update:
 
     def _dense(self, entries: Sequence[_Entry]) -> Sequence[list[float] | None]:
         """Only a text that no stored chunk has goes to the model."""
-        if not self._parts.manifest.model:
+        if not self._encoders.manifest.model:
             return [None] * len(entries)
         with self.watch.stage("embed"):
             texts = {entry.payload["sync"]["digest"]: _dense_text(entry.payload) for entry in entries}
@@ -167,7 +168,7 @@ class Update:
             found = self.donor.scan(HasId(tuple(donors)), fields=(), dense=True) if donors else ()
             vectors = {donors[point.id]: point.dense for point in found}
             if new := [digest for digest in texts if digest not in vectors]:
-                embedded = self._parts.embedder.embed_documents([texts[digest] for digest in new])
+                embedded = self._encoders.embedder.embed_documents([texts[digest] for digest in new])
                 vectors.update(zip(new, embedded.tolist(), strict=True))
                 self.report.embedded += len(new)
         return [vectors[entry.payload["sync"]["digest"]] for entry in entries]
@@ -184,7 +185,7 @@ class Update:
 
     def _reweight(self, chosen: dict[str, str]) -> None:
         done, total = 0, averages.stale(self.ledger, chosen)
-        dense = self._parts.manifest.model is not None
+        dense = self._encoders.manifest.model is not None
         for ids in _batches(row[0] for row in self.ledger.run("SELECT id FROM stale")):
             with self.watch.stage("reweight"):
                 stored = list(self.store.scan(HasId(tuple(ids)), dense=dense))

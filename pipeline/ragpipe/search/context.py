@@ -7,7 +7,7 @@ from typing import Any
 
 from ragpipe.chunking import heading_line
 from ragpipe.errors import UsageError
-from ragpipe.records import Hit, SearchResult
+from ragpipe.search.hits import Hit, SearchResult
 
 DEFAULT_BUDGET = 2_000
 _SMALLEST_BUDGET = 50

@@ -3,9 +3,9 @@
 import math
 import statistics
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from ragpipe.errors import UsageError
-from ragpipe.records import Fusion
 
 Scored = list[tuple[str, float]]
 
@@ -15,6 +15,18 @@ MOST_CANDIDATES = 1_000
 # The engine sums in single precision, in an order that depends on its segments. Scores this close are one score.
 RETRIEVER_NOISE = 1e-6
 FUSION_NOISE = 2.5e-7
+
+
+@dataclass(frozen=True, slots=True)
+class Fusion:
+    """How the retrievers' lists become one."""
+
+    method: str = "rrf"
+    rrf_k: int = 10
+    """The textbook constant: a hit at rank r, from 1, scores 1 / (rrf_k + r / weight)."""
+    weights: tuple[float, float] = (1.0, 1.0)
+    """Dense, then BM25."""
+    candidates: int = 50
 
 
 def check(fusion: Fusion) -> Fusion:

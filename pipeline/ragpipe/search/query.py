@@ -3,17 +3,18 @@
 import re
 from dataclasses import dataclass, field, replace
 
+from ragpipe.encoders import Encoders
 from ragpipe.errors import UsageError
 from ragpipe.lexical import identifiers
 from ragpipe.lexical.analyzers import Terms
 from ragpipe.lexical.folding import fold
-from ragpipe.metadata import Where
 from ragpipe.models.language import LanguageModel
-from ragpipe.parts import Parts
-from ragpipe.records import Caller, Fusion, Manifest
+from ragpipe.records import Caller, Manifest
 from ragpipe.search import answer
 from ragpipe.search import fusion as fusions
+from ragpipe.search.fusion import Fusion
 from ragpipe.stopwatch import Stopwatch
+from ragpipe.stored.where import Where
 
 LONGEST_QUERY = 10_000
 MOST_HITS = 1_000
@@ -84,25 +85,25 @@ class Query:
         self._terms: Terms | None = None
         self._vectors: dict[bool, list[float]] = {}
 
-    def terms(self, parts: Parts) -> Terms:
-        self._bind(parts)
+    def terms(self, encoders: Encoders) -> Terms:
+        self._bind(encoders)
         if self._terms is None:
             with self.watch.stage("analyse"):
-                self._terms = parts.analyzer.query(self.text)
+                self._terms = encoders.analyzer.query(self.text)
         return self._terms
 
-    def vector(self, parts: Parts, imagine_with: LanguageModel | None = None) -> list[float]:
+    def vector(self, encoders: Encoders, imagine_with: LanguageModel | None = None) -> list[float]:
         """With a language model this is HyDE: the mean of the question's vector and an imagined answer's."""
-        self._bind(parts)
+        self._bind(encoders)
         if False not in self._vectors:
             with self.watch.stage("embed"):
-                self._vectors[False] = parts.embedder.embed_query(self.text).tolist()
+                self._vectors[False] = encoders.embedder.embed_query(self.text).tolist()
         if imagine_with and True not in self._vectors:
             with self.watch.stage("hyde"):
-                imagined = parts.embedder.embed_documents([answer.imagined(imagine_with, self.text)])[0]
+                imagined = encoders.embedder.embed_documents([answer.imagined(imagine_with, self.text)])[0]
                 self._vectors[True] = ((imagined + self._vectors[False]) / 2).tolist()
         return self._vectors[bool(imagine_with)]
 
-    def _bind(self, parts: Parts) -> None:
-        if self._manifest != parts.manifest:
-            self._manifest, self._terms, self._vectors, self.watch = parts.manifest, None, {}, Stopwatch()
+    def _bind(self, encoders: Encoders) -> None:
+        if self._manifest != encoders.manifest:
+            self._manifest, self._terms, self._vectors, self.watch = encoders.manifest, None, {}, Stopwatch()

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from ragpipe.encoders import Encoders
 from ragpipe.filters import AllOf, Filter, Match
 from ragpipe.lexical import bm25
 from ragpipe.models.language import LanguageModel
-from ragpipe.parts import Parts
-from ragpipe.records import Fusion, Sparse
-from ragpipe.search.fusion import RETRIEVER_NOISE, Scored, fuse, in_order
+from ragpipe.records import Sparse
+from ragpipe.search.fusion import RETRIEVER_NOISE, Fusion, Scored, fuse, in_order
 from ragpipe.search.query import Query, SearchOptions
 from ragpipe.stopwatch import Stopwatch
 from ragpipe.store.protocol import EngineFusion, Retriever, Store
@@ -18,16 +18,16 @@ _LOOK_AHEAD = 8
 
 
 def retriever(
-    name: str, query: Query, parts: Parts, options: SearchOptions, *, where: Filter, visible: Filter, depth: int
+    name: str, query: Query, encoders: Encoders, options: SearchOptions, *, where: Filter, visible: Filter, depth: int
 ) -> Retriever | None:
     """None if the query gives this retriever nothing to look for."""
     vector: list[float] | Sparse
     if name == "dense":
         imagine_with = (options.language_model or LanguageModel.configured()) if options.hyde else None
-        vector = query.vector(parts, imagine_with)
+        vector = query.vector(encoders, imagine_with)
     else:
-        fields = {"title": 1.0} if name == "title" else parts.analyzer.weights
-        vector = bm25.query_vector(query.terms(parts), fields)
+        fields = {"title": 1.0} if name == "title" else encoders.analyzer.weights
+        vector = bm25.query_vector(query.terms(encoders), fields)
         if not vector.indices or (name == "exact" and not query.codes):
             return None
         if name == "exact":

@@ -5,17 +5,19 @@ import json
 import time
 from typing import Any
 
-from ragpipe import access, chunking, metadata, points
+from ragpipe import chunking
+from ragpipe.encoders import Encoders
 from ragpipe.errors import UsageError
 from ragpipe.filters import AllOf, Filter, HasId
 from ragpipe.models import DEFAULT_RERANKER, load_reranker
-from ragpipe.parts import Parts
-from ragpipe.records import Fusion, Hit, SearchResult
 from ragpipe.search import retrieval
-from ragpipe.search.fusion import Scored, exact_first
+from ragpipe.search.fusion import Fusion, Scored, exact_first
+from ragpipe.search.hits import Hit, SearchResult
 from ragpipe.search.query import Query, SearchOptions
 from ragpipe.stopwatch import Stopwatch
 from ragpipe.store.protocol import Retriever, Store
+from ragpipe.stored import access, points
+from ragpipe.stored import where as metadata
 
 _reranker = functools.lru_cache(maxsize=2)(load_reranker)
 
@@ -23,8 +25,8 @@ _reranker = functools.lru_cache(maxsize=2)(load_reranker)
 class Search:
     """One run of one query."""
 
-    def __init__(self, store: Store, parts: Parts, query: Query, options: SearchOptions) -> None:
-        self._store, self._parts, self._query, self._options = store, parts, query, options
+    def __init__(self, store: Store, encoders: Encoders, query: Query, options: SearchOptions) -> None:
+        self._store, self._encoders, self._query, self._options = store, encoders, query, options
         self._visible = access.visible_to(options.caller)
         conditions = metadata.conditions(options.where)
         self._where: Filter = AllOf(self._visible, *conditions) if conditions else self._visible
@@ -78,7 +80,7 @@ class Search:
         return SearchResult(self._query.text, hits, timings)
 
     def candidates(self, depth: int) -> dict[str, list[tuple[str, str, float]]]:
-        names = ["dense"] * bool(self._parts.manifest.model) + ["bm25", "title", "exact"]
+        names = ["dense"] * bool(self._encoders.manifest.model) + ["bm25", "title", "exact"]
         retrievers = self._retrievers(names, depth)
         with self._store.together():
             lists, _ = retrieval.retrieve(self._store, retrievers, dict.fromkeys(names, 1.0), None, depth, self._watch)
@@ -92,9 +94,9 @@ class Search:
 
     def _weights(self, fusion: Fusion) -> dict[str, float]:
         options = self._options
-        if (options.mode == "title" or options.title_weight) and "title" not in self._parts.analyzer.weights:
+        if (options.mode == "title" or options.title_weight) and "title" not in self._encoders.analyzer.weights:
             raise UsageError("Only the analyzer ja indexes titles apart. To switch: ragpipe reindex --analyzer ja")
-        dense, bm25 = fusion.weights if self._parts.manifest.model else (0.0, 1.0)
+        dense, bm25 = fusion.weights if self._encoders.manifest.model else (0.0, 1.0)
         weights = {options.mode: 1.0}
         if options.mode == "hybrid":
             routed = options.exact and self._query.codes
@@ -106,7 +108,7 @@ class Search:
     def _retrievers(self, names: list[str], depth: int) -> dict[str, Retriever]:
         built = {
             name: retrieval.retriever(
-                name, self._query, self._parts, self._options, where=self._where, visible=self._visible, depth=depth
+                name, self._query, self._encoders, self._options, where=self._where, visible=self._visible, depth=depth
             )
             for name in names
         }
@@ -144,8 +146,8 @@ class Search:
             for rank, (found, score) in enumerate(scored, 1)
             if found == point
         }
-        asked = self._query.terms(self._parts)
-        held = self._parts.analyzer.document(_passage(payload), "")
+        asked = self._query.terms(self._encoders)
+        held = self._encoders.analyzer.document(_passage(payload), "")
         matched = (term for field in held for term in filter(set(held[field]).__contains__, asked[field]))
         return {"retrievers": places, "terms": list(dict.fromkeys(matched))}
 

@@ -7,9 +7,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ragpipe.access import HIGHEST_CLASSIFICATION
 from ragpipe.errors import RagpipeError, UsageError
 from ragpipe.records import Caller
+from ragpipe.stored.access import HIGHEST_CLASSIFICATION
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 

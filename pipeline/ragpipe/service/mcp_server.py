@@ -12,9 +12,9 @@ from pydantic import Field
 
 from ragpipe.errors import RagpipeError
 from ragpipe.index import Index
-from ragpipe.points import shown_title
 from ragpipe.records import Caller
 from ragpipe.service.schema import MOST_HITS
+from ragpipe.stored.points import shown_title
 
 _PART = 20_000
 

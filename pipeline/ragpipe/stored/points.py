@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
-from ragpipe import access, metadata
 from ragpipe.records import Chunk, Document, Section
 from ragpipe.store.protocol import Point
+from ragpipe.stored import access
+from ragpipe.stored import where as metadata
 
 Payload = Mapping[str, Any]
 

@@ -16,12 +16,12 @@ from pathlib import Path
 from typing import Any
 
 from ragpipe.errors import RagpipeError, UsageError
+from ragpipe.evaluation.bench import measures
 from ragpipe.evaluation.datasets import Dataset, Question
 from ragpipe.evaluation.metrics import score
 from ragpipe.index import Index
 from ragpipe.ingest.report import Progress
 from ragpipe.models import load_embedder
-from ragpipe.timing import measures
 
 ROUNDS = 5
 _INGEST_STAGES = ("read", "chunk", "analyse", "embed", "write", "optimise")

@@ -14,7 +14,7 @@ NO_MODEL = "none"
 _SMALLEST_SIZE = 5
 
 
-class Parts:
+class Encoders:
     def __init__(self, manifest: Manifest, embedder: Embedder | None = None) -> None:
         self.manifest = manifest
         self.analyzer = analyzers.analyzer_named(manifest.analyzer)
@@ -23,8 +23,8 @@ class Parts:
 
     @classmethod
     def chosen(
-        cls, model: str | None, analyzer: str | None, chunk_size: int | None, layout: Layout, base: "Parts | None"
-    ) -> "Parts":
+        cls, model: str | None, analyzer: str | None, chunk_size: int | None, layout: Layout, base: "Encoders | None"
+    ) -> "Encoders":
         """What was asked for; what was not is as in `base`, or else the default."""
         analyzer = analyzers.analyzer_named(analyzer or (base.manifest.analyzer if base else "ja")).name
         if chunk_size is None:

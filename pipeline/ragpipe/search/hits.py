@@ -1,0 +1,52 @@
+"""What a search returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """A chunk that a search found."""
+
+    rank: int
+    id: str
+    doc_id: str
+    score: float
+    title: str
+    text: str
+    source: str
+    headings: tuple[str, ...] = ()
+    location: str = ""
+    chunk: int = 0
+    """Its number among the document's chunks, from 0."""
+    start: int = 0
+    """The offset of `text` in the document's text, in characters."""
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    explanation: Mapping[str, Any] | None = None
+    """{"retrievers": {name: {"rank", "score"}}, "terms": [matched terms]}, when asked for."""
+
+    @property
+    def body(self) -> str:
+        """The text without any opening lines that only repeat the title or a heading."""
+        lines = self.text.split("\n")
+        while len(lines) > 1 and lines[0].strip() in ("", self.title, *self.headings):
+            del lines[0]
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True, slots=True)
+class SearchResult:
+    """The hits of one query, best first, and the time that each stage took."""
+
+    query: str
+    hits: list[Hit]
+    timings_ms: dict[str, float]
+
+    def to_json(self) -> dict[str, Any]:
+        """The shape that `ragpipe query --json` prints."""
+        hits = [{name: getattr(hit, name) for name in Hit.__slots__} for hit in self.hits]
+        for hit in hits:
+            if hit["explanation"] is None:
+                del hit["explanation"]
+        return {"query": self.query, "hits": hits, "timings_ms": self.timings_ms}

@@ -1,0 +1,1 @@
+"""What the index holds: a chunk as a typed record and as a point, and the conditions that select chunks."""
