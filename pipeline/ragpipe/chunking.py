@@ -64,6 +64,7 @@ def chunk(document: Document, size: int, fits: Fits | None = None) -> list[Chunk
                 before=text[previous_end:start],
                 after=text[end:] if last else "",
                 sections=document.sections[kept:keep_to],
+                marks=section.marks,
             )
         )
         previous_end, kept = end, keep_to
@@ -76,7 +77,7 @@ def _stretches(text: str, sections: tuple[Section, ...]) -> Iterator[tuple[int, 
     for section, following in zip(sections, (*sections[1:], None), strict=True):
         if following is None:
             yield start, len(text), section.headings
-        elif following.location != section.location or not (
+        elif (following.location, following.marks) != (section.location, section.marks) or not (
             following.headings == section.headings or _only_introduces(text, start, section, following)
         ):
             yield start, following.start, section.headings

@@ -4,7 +4,7 @@ from ragpipe.readers.formats import supports
 from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.reader import Reader
 
-VERSION = 1
+VERSION = 2
 """Raised whenever a reader's output changes, so that an index reads its unchanged files again."""
 
 __all__ = ["VERSION", "ReadOptions", "Reader", "supports"]

@@ -13,6 +13,10 @@ class ReadOptions:
     id_field: str | None = None
     title_field: str | None = None
     text_field: str | None = None
+    acl_field: str | None = None
+    """The column or field that lists a record's groups. It is delivered in the metadata as `acl`."""
+    include_hidden: bool = False
+    ocr: bool = True
 
     def __post_init__(self) -> None:
         try:

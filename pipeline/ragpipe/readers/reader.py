@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -22,7 +22,8 @@ from ragpipe.records import Document, Failure
 class Reader:
     """Reads files one after another. Use it in a `with` block, which ends its worker process."""
 
-    def __init__(self) -> None:
+    def __init__(self, progress: Callable[[str, int, int], None] | None = None) -> None:
+        self._progress = progress
         self._idle: list[_Worker] = []
         self._busy: set[_Worker] = set()
 
@@ -36,6 +37,9 @@ class Reader:
         for worker in (*self._idle, *self._busy):
             worker.stop()
         self._idle.clear()
+
+    def read_ahead(self, files: Iterable[tuple[Path, ReadOptions]]) -> None:
+        """Announce the files that `read` will be asked for, in that order."""
 
     def read(self, path: Path, options: ReadOptions) -> Iterator[Document | Failure]:
         """Yield the file's documents, and a `Failure` for each bad record.

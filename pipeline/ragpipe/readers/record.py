@@ -76,13 +76,19 @@ def _sections(stored: Any, length: int) -> tuple[Section, ...]:
         raise ReadError("_sections must be a list; remove it or export again")
     sections: list[Section] = []
     for item in stored:
-        match {"headings": [], "location": "", "line": 0, **item} if isinstance(item, dict) else None:
-            case {"start": int(start), "headings": list(headings), "location": str(location), "line": int(line)} if (
+        match {"headings": [], "location": "", "line": 0, "marks": [], **item} if isinstance(item, dict) else None:
+            case {
+                "start": int(start),
+                "headings": list(headings),
+                "location": str(location),
+                "line": int(line),
+                "marks": list(marks),
+            } if (
                 (sections[-1].start <= start <= length if sections else start == 0)
                 and line >= 0
-                and all(isinstance(heading, str) for heading in headings)
+                and all(isinstance(name, str) for name in headings + marks)
             ):
-                sections.append(Section(start, tuple(headings), location, line))
+                sections.append(Section(start, tuple(headings), location, line, tuple(marks)))
             case _:
                 raise ReadError(f"entry {len(sections) + 1} of _sections does not fit the text; remove _sections")
     return tuple(sections)
