@@ -69,7 +69,7 @@ class Embedder:
         return vectors / norms
 
 
-def load_embedder(name: str, revision: str | None = None) -> Embedder:
+def load_embedder(name: str, revision: str | None = None, probe: Sequence[float] = ()) -> Embedder:
     """Load a hub model or a local folder: exactly `revision`, if one is given."""
     try:
         return Embedder(Model(locate(name, revision), "embed"))
