@@ -112,6 +112,8 @@ class ModelSpec:
     window: int
     query_prefix: str = ""
     document_prefix: str = ""
+    probe: tuple[float, ...] = field(default=(), compare=False, repr=False)
+    """For a model behind a server: its vector for a fixed text, by which another model under that name is noticed."""
 
 
 @dataclass(frozen=True, slots=True)
