@@ -1,10 +1,15 @@
 import json
 import time
+from itertools import pairwise
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from kit import MINILM, chat_stream, found, local_server, ragpipe, write_records
 from ragpipe import Index, LanguageModel, RagpipeError
+from ragpipe.models.thinking import without_thinking
+from ragpipe.search.answer import imagined, standalone
 
 RULES = "".join(f"休暇の決まりその{number}。" for number in range(1, 4)) + "経費は別の話です。休暇の補足です。"
 
@@ -86,6 +91,89 @@ def test_hyde_searches_with_the_imagined_answer(index):
         result = index.search("会社の決まり", mode="dense", hyde=True, language_model=LanguageModel(url, "small"))
     assert found(index, "会社の決まり", mode="dense")[0] == "d0" != result.hits[0].doc_id
     assert "hyde" in result.timings_ms
+
+
+def test_a_model_on_loopback_is_not_reached_through_the_proxy(index, monkeypatch):
+    proxied = []
+    with local_server(streaming("proxy", seen=proxied)) as proxy, local_server(streaming("direct")) as url:
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("http_proxy", proxy)
+        assert index.ask("休暇", mode="bm25", language_model=LanguageModel(url, "small")).text == "direct"
+    assert proxied == []
+
+
+def test_a_model_that_refuses_a_temperature_and_thinks_for_long_works_by_default(index):
+    bodies = []
+
+    def reasoning(request):
+        bodies.append(body := json.loads(request.body))
+        if "temperature" in body:
+            request.reply(400, {"error": {"message": "Unsupported value: 'temperature'", "param": "temperature"}})
+        elif "max_completion_tokens" in body:
+            streaming(finish="length")(request)
+        else:
+            streaming("休暇です[1]")(request)
+
+    with local_server(reasoning) as url:
+        assert index.ask("休暇", hyde=True, language_model=LanguageModel(url, "o3")).text == "休暇です[1]"
+        assert ["temperature" in body for body in bodies] == [True, False, False]
+        with pytest.raises(RagpipeError, match="temperature"):
+            list(index.ask("休暇", mode="bm25", language_model=LanguageModel(url, "o3", temperature=0.2)))
+
+
+@pytest.mark.parametrize(
+    ("reply", "shown"),
+    [
+        ("<think>[2]かな</think>\n\n答え[1]", "答え[1]"),
+        ("\n<think>\n\n</think>答え<think>[2]</think>です", "答えです"),
+        ("[THINK][2][/THINK]a < b [1] <thin", "a < b [1] <thin"),
+        ("<think>まだ考えている", ""),
+        ("タグは <think> と書く", "タグは <think> と書く"),
+    ],
+)
+@given(cuts=st.sets(st.integers(0, 50)), cautious=st.booleans())
+def test_thinking_is_left_out_however_the_reply_is_cut(reply, shown, cuts, cautious):
+    pieces = [reply[start:end] for start, end in pairwise([0, *sorted(cuts), None])]
+    assert "".join(without_thinking(pieces, may_start_thinking=cautious)).strip() == shown
+
+
+@pytest.mark.parametrize(("name", "opening"), [("small", "<think>"), ("DeepSeek-R1-Distill", ""), ("renamed", "")])
+def test_thinking_is_no_part_of_the_answer_its_citations_or_hyde(index, name, opening):
+    with local_server(streaming(opening, "[2]を見る", "</thi", "nk>\n", "三つ[1]")) as url:
+        model = LanguageModel(url, name)
+        first, second = (index.ask("休暇 ペンギン", mode="bm25", language_model=model) for _ in range(2))
+        assert ("[2]" in "".join(first)) == (name == "renamed")
+        assert (first.text, [passage.number for passage in first.citations]) == ("三つ[1]", [1])
+        assert "".join(second) == imagined(model, "休暇") == "三つ[1]"
+
+
+def test_hyde_stops_reading_a_model_that_goes_on():
+    with local_server(streaming(*["休暇の話。"] * 1000, finish=None)) as url:
+        assert 200 < len(imagined(LanguageModel(url, "small"), "休暇")) < 300
+
+
+LEAVE = [("user", "有給休暇は何日もらえますか？"), ("assistant", "10日です[1]。")]
+JOINED = "有給休暇は何日もらえますか？ パートの場合は？"
+
+
+@pytest.mark.parametrize(
+    ("history", "question", "reply", "searched"),
+    [
+        (LEAVE, "パートの場合は？", "パートの有給休暇は何日ですか？", "パートの有給休暇は何日ですか？"),
+        (LEAVE, "パートの場合は？", "パートの場合は？", JOINED),
+        (LEAVE, "パートの場合は？", "10日です[1]。", JOINED),
+        (LEAVE, "パートの場合は？", "What about part-time workers?", JOINED),
+        (LEAVE, "パートの場合は？", "パートの有給休暇の場合は" * 20, JOINED),
+        ([*LEAVE, ("user", "パートの場合は？")], "それはいつから？", "?", f"{JOINED} それはいつから？"),
+        (LEAVE, "出張旅費の精算期限はいつですか？", "Sure!", "出張旅費の精算期限はいつですか？"),
+        ([("user", "Who approves leave?")], "And for managers?", "Yes.", "Who approves leave? And for managers?"),
+        ([("system", "丁寧に")], "休暇は？", "休暇は丁寧に？", "休暇は？"),
+    ],
+)
+def test_a_follow_up_is_completed_whether_or_not_the_model_can_do_it(history, question, reply, searched):
+    with local_server(streaming(reply)) as url:
+        assert standalone(LanguageModel(url, "small"), history, question) == searched
 
 
 def stalls(request):

@@ -3,19 +3,41 @@
 import functools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from ragpipe.errors import ModelError, UsageError
+from ragpipe.models.thinking import WAS_THINKING, without_thinking
+from ragpipe.network import is_loopback
 
 if TYPE_CHECKING:
-    from openai import OpenAI
+    from openai import OpenAI, Stream
+    from openai.types.chat import ChatCompletionChunk
+
+_USUAL_TEMPERATURE = 0.2
+# Families whose chat template opens the thinking itself.
+_STARTS_THINKING = re.compile(r"(?i)\br1\b|qwq|think")
 
 _HOW_TO_CONFIGURE = """No language model is configured, so nothing was sent.
 Name an OpenAI-compatible endpoint, such as Ollama's:
   export RAGPIPE_LLM_URL=http://localhost:11434/v1 RAGPIPE_LLM_MODEL=gemma3
 Put any key in RAGPIPE_LLM_API_KEY. Without a model, `ragpipe query --context` prints what a prompt needs."""
+
+
+class _CutShortError(ModelError):
+    """The server ended a reply that the model had not finished."""
+
+
+@dataclass
+class _Habits:
+    """What this process has learnt of how a model behaves."""
+
+    starts_thinking: bool
+    takes_temperature: bool = True
 
 
 @dataclass
@@ -29,14 +51,15 @@ class LanguageModel:
     url: str
     model: str
     api_key: str = field(default="", repr=False)
-    temperature: float = 0.2
+    temperature: float | None = None
+    """By default 0.2, or the model's own if it takes no other."""
     timeout: float = 60.0
     """Seconds of silence after which a request is given up."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"https?://[^@?\s]+", self.url):
             raise UsageError("The language model's URL is like http://localhost:11434/v1, with no key in it.")
-        if not (0 <= self.temperature <= 2 and self.timeout > 0 and re.fullmatch("[!-~]*", self.api_key)):
+        if not (0 <= (self.temperature or 0) <= 2 and self.timeout > 0 and re.fullmatch("[!-~]*", self.api_key)):
             raise UsageError("The temperature is from 0 to 2, the timeout is positive, and the API key is ASCII.")
 
     @classmethod
@@ -49,40 +72,78 @@ class LanguageModel:
         if not (url and model):
             raise ModelError(_HOW_TO_CONFIGURE)
         try:
-            return cls(url, model, key, float(temperature or cls.temperature), float(timeout or cls.timeout))
+            return cls(url, model, key, float(temperature) if temperature else None, float(timeout or cls.timeout))
         except ValueError:
             raise UsageError("RAGPIPE_LLM_TEMPERATURE and RAGPIPE_LLM_TIMEOUT are numbers.") from None
 
-    def stream(self, instructions: str, prompt: str, usage: Usage, most_tokens: int | None = None) -> Iterator[str]:
-        import openai
+    def stream(self, instructions: str, prompt: str, usage: Usage) -> Generator[str]:
+        """The reply as it arrives, without any thinking. One piece may be `WAS_THINKING`."""
+        habits, spoke = _habits(self), False
+        received = self._receive(instructions, prompt, usage)
+        with closing(received):
+            # A server that sends the thinking in a field of its own shows that before the first piece of the reply.
+            first = list(islice(received, 1))
+            for piece in without_thinking(chain(first, received), may_start_thinking=habits.starts_thinking):
+                spoke = piece != WAS_THINKING
+                habits.starts_thinking |= not spoke
+                yield piece
+        if not spoke:
+            raise self._failure("gave an empty reply. Check that it is a chat model, and try again")
 
-        finish, spoke = None, False
+    def opening(self, instructions: str, prompt: str, length: int) -> str:
+        """A reply, broken off once it has `length` bytes. A limit on tokens could be spent on thinking alone."""
+        text = ""
         try:
-            with _client(self).chat.completions.create(
-                model=self.model,
-                messages=[{"role": "system", "content": instructions}, {"role": "user", "content": prompt}],
-                temperature=self.temperature,
-                max_completion_tokens=most_tokens or openai.omit,
-                stream=True,
-                stream_options={"include_usage": True},
-            ) as chunks:
+            with closing(self.stream(instructions, prompt, Usage())) as pieces:
+                for piece in pieces:
+                    text = "" if piece == WAS_THINKING else text + piece
+                    if len(text.encode()) >= length:
+                        break
+        except _CutShortError:
+            if not text:
+                raise
+        return text
+
+    def _receive(self, instructions: str, prompt: str, usage: Usage) -> Generator[str]:
+        finish = None
+        try:
+            with self._request(instructions, prompt) as chunks:
                 for chunk in chunks:
                     if chunk.usage:
                         usage.prompt_tokens = chunk.usage.prompt_tokens
                         usage.completion_tokens = chunk.usage.completion_tokens
                     for choice in chunk.choices or ():
                         finish = choice.finish_reason or finish
+                        if any(getattr(choice.delta, name, None) for name in ("reasoning", "reasoning_content")):
+                            _habits(self).starts_thinking = False
                         if piece := choice.delta and choice.delta.content:
-                            spoke = spoke or not piece.isspace()
                             yield piece
         except Exception as error:  # Once the stream has begun, the client lets its transport's own errors through.
             raise self._failure(self._cause(error)) from None
-        if not spoke:
-            raise self._failure("gave an empty reply. Check that it is a chat model, and try again")
         if finish is None:
             raise self._failure("broke off in the middle of its reply. Try again")
-        if finish == "content_filter" or (finish == "length" and not most_tokens):
-            raise self._failure(f"cut its reply short ({finish}). Try a smaller --budget")
+        if finish in ("content_filter", "length"):
+            raise self._failure(f"cut its reply short ({finish}). Try a smaller --budget", _CutShortError)
+
+    def _request(self, instructions: str, prompt: str) -> "Stream[ChatCompletionChunk]":
+        import openai
+
+        habits = _habits(self)
+        temperature = _USUAL_TEMPERATURE if self.temperature is None and habits.takes_temperature else self.temperature
+        try:
+            return _client(self).chat.completions.create(
+                model=self.model,
+                messages=[{"role": "system", "content": instructions}, {"role": "user", "content": prompt}],
+                temperature=openai.omit if temperature is None else temperature,
+                stream=True,
+                stream_options={"include_usage": True},
+            )
+        except openai.BadRequestError as error:
+            # OpenAI's reasoning models refuse any temperature but their own. One that the user chose is not dropped.
+            if temperature == self.temperature or "temperature" not in error.message.lower():
+                raise
+        habits.takes_temperature = False
+        return self._request(instructions, prompt)
 
     def _cause(self, error: Exception) -> str:
         import openai
@@ -102,15 +163,24 @@ class LanguageModel:
     def _redacted(self, text: str) -> str:
         return text.replace(self.api_key, "***") if self.api_key else text
 
-    def _failure(self, cause: str) -> ModelError:
-        return ModelError(f"The language model {self.model} at {self.url} {cause}.")
+    def _failure(self, cause: str, kind: type[ModelError] = ModelError) -> ModelError:
+        return kind(f"The language model {self.model} at {self.url} {cause}.")
+
+
+@functools.lru_cache(maxsize=4)
+def _habits(model: LanguageModel) -> _Habits:
+    return _Habits(starts_thinking=bool(_STARTS_THINKING.search(model.model)))
 
 
 @functools.lru_cache(maxsize=4)
 def _client(model: LanguageModel) -> "OpenAI":
-    from openai import OpenAI
+    from openai import DefaultHttpxClient, OpenAI
 
+    # Windows and macOS hand over the system's proxy without its list of exceptions.
+    transport = DefaultHttpxClient(trust_env=not is_loopback(urlsplit(model.url).hostname or ""))
     # All stated, or the client would send OPENAI_API_KEY and its like to an endpoint that they were not meant for.
-    client = OpenAI(base_url=model.url, api_key=model.api_key or "none", timeout=model.timeout, max_retries=2)
+    client = OpenAI(
+        base_url=model.url, api_key=model.api_key or "none", timeout=model.timeout, max_retries=2, http_client=transport
+    )
     client.organization = client.project = None
     return client
