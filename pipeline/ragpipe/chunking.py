@@ -15,6 +15,11 @@ _LONGEST_HEADING = 200
 _OPENING = "「『（(［[【〈《〔｛{“‘"
 _CLOSING = "」』）)］]】〉》〕｝}”’"
 _MARK = re.compile(rf"[{re.escape(_OPENING + _CLOSING)}、，,;；:：\s]|[。．！？!?]+|\.(?=\s)")
+_ARTICLE = re.compile(r"第?[\d〇一二三四五六七八九十百千]+条")
+# The next line has a paragraph's number or, in older acts, none: it is then neither indented nor marked as an item.
+_PARAGRAPH_END = re.compile(
+    r"\n(?= ?\d+[\s.．]|(?![一二三四五六七八九十ァ-ン]{1,3}[\s.．])[ぁ-んァ-ン一-鿿][^\t\n]{5})"
+)
 _VISIBLE = re.compile(r"\S")
 
 Fits = Callable[[str], bool]
@@ -35,12 +40,15 @@ def chunk(document: Document, size: int, fits: Fits | None = None) -> list[Chunk
     text = document.text
     sections = document.sections or (Section(0),)
     spans: list[tuple[int, int, tuple[str, ...]]] = []
-    for start, end, headings in _stretches(text, sections) if size else [(0, len(text), sections[0].headings)]:
+    for start, end, headings in (
+        _stretches(text, sections, document.title) if size else [(0, len(text), sections[0].headings)]
+    ):
         path = tuple(heading[:_LONGEST_HEADING] for heading in headings)
         lead = passage(document.title, path, "")
         # Under headings that fill the window by themselves no cut helps, and the embedder pools several windows.
         window = fits if size and fits and fits(lead + lead[:_SMALLEST_FIT]) else None
-        spans += [(a, b, path) for a, b in _split(text, start, end, size or LARGEST_SIZE, window, lead)]
+        article = bool(path and _ARTICLE.match(path[-1]))
+        spans += [(a, b, path) for a, b in _split(text, start, end, size or LARGEST_SIZE, window, lead, article)]
     if not spans:
         spans = [(0, 0, ())]
 
@@ -71,30 +79,33 @@ def chunk(document: Document, size: int, fits: Fits | None = None) -> list[Chunk
     return chunks
 
 
-def _stretches(text: str, sections: tuple[Section, ...]) -> Iterator[tuple[int, int, tuple[str, ...]]]:
+def _stretches(text: str, sections: tuple[Section, ...], title: str) -> Iterator[tuple[int, int, tuple[str, ...]]]:
     """The runs of sections that a chunk may span."""
     start = 0
     for section, following in zip(sections, (*sections[1:], None), strict=True):
         if following is None:
             yield start, len(text), section.headings
         elif (following.location, following.marks) != (section.location, section.marks) or not (
-            following.headings == section.headings or _only_introduces(text, start, section, following)
+            following.headings == section.headings
+            or _only_introduces(text[start : following.start], title, section, following)
         ):
             yield start, following.start, section.headings
             start = following.start
 
 
-def _only_introduces(text: str, start: int, section: Section, following: Section) -> bool:
-    """Whether the text since `start` is nothing but headings above the next one, and so no passage by itself."""
+def _only_introduces(text: str, title: str, section: Section, following: Section) -> bool:
+    """Whether `text` is nothing but the title and the headings above the next one, and so no passage by itself."""
     if following.headings[: len(section.headings)] != section.headings:
         return False
-    rest = text[start : following.start]
-    for heading in section.headings[::-1]:
-        rest = rest.replace(heading, "", 1)
-    return not rest.strip("#=- \t\n")
+    rest = "".join(text.split())
+    for heading in (*section.headings[::-1], title):
+        rest = rest.replace("".join(heading.split()), "", 1)
+    return not rest.strip("#=-")
 
 
-def _split(text: str, start: int, end: int, size: int, fits: Fits | None, lead: str) -> Iterator[tuple[int, int]]:
+def _split(
+    text: str, start: int, end: int, size: int, fits: Fits | None, lead: str, article: bool
+) -> Iterator[tuple[int, int]]:
     while visible := _VISIBLE.search(text, start, end):
         start = visible.start()
         limit = min(start + size, end)
@@ -103,9 +114,18 @@ def _split(text: str, start: int, end: int, size: int, fits: Fits | None, lead: 
             limits = range(start + min(_SMALLEST_FIT, limit - start), limit + 1, 8)
             fitting = bisect.bisect_left(limits, True, key=lambda stop: not fits(lead + text[start:stop]))
             limit = limits[max(0, fitting - 1)]
-        cut = _cut(text, start, limit, end) if _VISIBLE.search(text, limit, end) else limit
+        cut = limit
+        if _VISIBLE.search(text, limit, end):
+            cut = (article and _last_paragraph(text, start, limit)) or _cut(text, start, limit, end)
         yield start, start + len(text[start:cut].rstrip())
         start = cut
+
+
+def _last_paragraph(text: str, start: int, limit: int) -> int:
+    """Where the last whole paragraph (項) of an article ends in (start, limit], with its items (号). 0 if none does."""
+    first_sentence = text.find("。", start, limit)
+    ends = (end.start() for end in _PARAGRAPH_END.finditer(text, start, limit + 8))
+    return max((end for end in ends if 0 <= first_sentence < end <= limit), default=0)
 
 
 def _cut(text: str, start: int, limit: int, end: int) -> int:

@@ -33,9 +33,9 @@ FORMATS = (
     Format("markdown", "Markdown", (".md", ".markdown")),
     Format("html", "HTML", (".html", ".htm", ".xhtml")),
     Format("delimited", "CSV", (".csv", ".tsv")),
-    Format("spreadsheet", "Excel", (".xlsx", ".xlsm", ".xls"), limits.BINARY_BYTES),
-    Format("word", "Word", (".docx", ".docm"), limits.BINARY_BYTES),
-    Format("slides", "PowerPoint", (".pptx", ".pptm", ".ppsx"), limits.BINARY_BYTES),
+    Format("office.spreadsheet", "Excel", (".xlsx", ".xlsm", ".xls"), limits.BINARY_BYTES),
+    Format("office.word", "Word", (".docx", ".docm"), limits.BINARY_BYTES),
+    Format("office.slides", "PowerPoint", (".pptx", ".pptm", ".ppsx"), limits.BINARY_BYTES),
     Format("pdf", "PDF", (".pdf",), limits.BINARY_BYTES),
 )
 _BY_SUFFIX = {suffix: kind for kind in FORMATS for suffix in kind.suffixes}

@@ -40,16 +40,16 @@ def read(path: Path, options: ReadOptions) -> Iterator[Document]:
         elif token.type == "table_open":
             rows = [_cells(row) for row in (lines[start], *lines[start + 2 : end])]
             for offset, row in enumerate(table_lines(rows, headed=True)):
-                outline.add(row, line + offset + bool(offset))
+                outline.add(row, line + offset + bool(offset), literal=True)
         else:
             _add_paragraph(outline, lines[start:end], line)
     _add_verbatim(outline, lines[done:], page.line + done)
-    yield from outline.finish(page.title, page.metadata)
+    yield from outline.finish(page.title, page.metadata, name=path.stem)
 
 
 def _add_verbatim(outline: Outline, lines: Sequence[str], first: int) -> None:
     for number, line in enumerate(lines, first):
-        outline.add(line.rstrip(), number)
+        outline.add(line.rstrip(), number, literal=True)
 
 
 def _add_paragraph(outline: Outline, lines: Sequence[str], first: int) -> None:

@@ -24,7 +24,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Document]:
     for filled, block in groupby(lines, key=lambda item: bool(item[1])):
         if filled:
             _add_block(outline, list(block))
-    yield from outline.finish(page.title, page.metadata)
+    yield from outline.finish(page.title, page.metadata, name=path.stem)
 
 
 def _add_block(outline: Outline, block: list[tuple[int, str]]) -> None:

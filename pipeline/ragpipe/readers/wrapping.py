@@ -11,9 +11,10 @@ UNSPACED = re.compile(f"[{LETTERS}\u3000-\u303f・\uff01-\uff60]")
 
 _OPEN_END = re.compile(f"[{LETTERS}、，「『（）」』0-9０-９]")
 _CONTINUATION = re.compile(f"[{LETTERS}、。，．）」』]")
+_SPREAD = re.compile(f"(?<![^ （(【])[{LETTERS}](?: [{LETTERS}])+(?![^ ）)】])")
 _ITEM = re.compile(
     r"[・●○◎■□◆◇▼▶►※★☆•‣▪①-⑳【\uf000-\uf0ff]|[-*–]\s"
-    r"|第\s?[\d一二三四五六七八九十百]+\s?[編章節条項](?:\s|[（(]|$)"
+    r"|第\s?[\d一二三四五六七八九十百]+\s?[編章節款条項](?:の[\d一二三四五六七八九十]+)*(?:\s|[（(]|$)|[附付]\s*則(?:\s|[（(]|$)"
     r"|[（(]?\d{1,2}[)）]|\d{1,2}[.．](?!\d)|[^\s:：、。]{1,8}[:：](?!//)"
 )
 
@@ -32,3 +33,8 @@ def unbroken(text: str) -> str:
     """`text` without the line breaks that were typed to make a Japanese sentence fit its box or cell."""
     lines = text.split("\n")
     return lines[0] + "".join(("" if splits_japanese(*pair) else "\n") + pair[1] for pair in pairwise(lines))
+
+
+def closed_up(text: str) -> str:
+    """A heading or label on one line, without the spaces that only spread its letters out: 就 業 規 則."""
+    return _SPREAD.sub(lambda spread: spread[0].replace(" ", ""), " ".join(text.split()))

@@ -6,7 +6,7 @@ from pathlib import Path
 from ragpipe.errors import ReadError
 from ragpipe.readers.formats import ONLY_PICTURES
 from ragpipe.readers.grid import table_lines
-from ragpipe.readers.office import Element, Package, attribute, child, drawing_text, tag
+from ragpipe.readers.office.package import Element, Package, attribute, child, drawing_text, tag
 from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.outline import Outline
 from ragpipe.records import Document
@@ -33,7 +33,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Document]:
         if pictured and outline.empty:
             raise ReadError(ONLY_PICTURES)
         # A deck's stored title is often that of the deck it was copied from.
-        yield from outline.finish(outline.first_heading or package.title())
+        yield from outline.finish(stored_title=package.title(), name=path.stem)
 
 
 def _role(shape: Element) -> str:

@@ -23,8 +23,8 @@ from ragpipe.errors import ReadError
 from ragpipe.readers.formats import ENCRYPTED
 from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.outline import Outline, meaningful
-from ragpipe.readers.pdf_lines import lines_of
-from ragpipe.readers.pdf_paragraphs import Paragraph, joined, paragraphs_of
+from ragpipe.readers.pdf.lines import lines_of
+from ragpipe.readers.pdf.paragraphs import Paragraph, joined, paragraphs_of
 from ragpipe.records import Document, Failure
 
 _UNKNOWN = "\ufffd"
@@ -68,7 +68,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Document | Failure]:
         title = next((_string(info.get("Title")) for info in document.info), "")
     if not any(pages):
         raise ReadError(f"it has no text: {next(iter(unread.values()), 'its pages are blank or drawn')}; run OCR on it")
-    yield from _outline(pages).finish(meaningful(title))
+    yield from _outline(pages).finish(stored_title=meaningful(title), name=path.stem)
     for problem in dict.fromkeys(unread.values()):
         numbers = ", ".join(str(number) for number in unread if unread[number] == problem)
         yield Failure(f"page {numbers}", f"it has no text: {problem}; run OCR on it. The other pages were read")
@@ -123,7 +123,7 @@ def _outline(pages: list[list[Paragraph]]) -> Outline:
         outline.location = f"page {number}"
         for paragraph in page:
             if paragraph.size > body * _HEADING_SCALE - 0.01 > 0 and _HEADING.fullmatch(paragraph.text):
-                outline.heading(-round(paragraph.size), paragraph.text)
+                outline.heading(-round(paragraph.size), paragraph.text, size=paragraph.size)
             else:
                 outline.add(paragraph.text)
     return outline

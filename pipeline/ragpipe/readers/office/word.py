@@ -7,10 +7,10 @@ from pathlib import Path
 from ragpipe.errors import ReadError
 from ragpipe.readers.formats import ONLY_PICTURES
 from ragpipe.readers.grid import table_lines
-from ragpipe.readers.office import Element, Package, attribute, child, tag
+from ragpipe.readers.office.package import Element, Package, attribute, child, tag
+from ragpipe.readers.office.word_styles import Styles
 from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.outline import Outline
-from ragpipe.readers.word_styles import Styles
 from ragpipe.readers.wrapping import unbroken
 from ragpipe.records import Document
 
@@ -31,10 +31,10 @@ def read(path: Path, options: ReadOptions) -> Iterator[Document]:
         title = ""
         for level, text in body.blocks(root):
             if level is None:
-                outline.add(text)
+                outline.add(text, literal=" | " in text)
             elif text:
                 outline.heading(level, text)
-                title = title or (outline.first_heading if level == 0 else "")
+                title = title or (" ".join(text.split()) if level == 0 else "")
         if outline.empty and package.related(main, "image"):
             raise ReadError(ONLY_PICTURES)
         outline.heading(0, "")
@@ -45,7 +45,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Document]:
                 # A page number alone is furniture.
                 if kind == "comments" or any(map(str.isalpha, text)):
                     outline.add(text)
-        yield from outline.finish(title or package.title())
+        yield from outline.finish(title, stored_title=package.title(), name=path.stem)
 
 
 def _children(element: Element, *names: str) -> Iterator[Element]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from ragpipe.readers.grid import table_lines
-from ragpipe.readers.pdf_lines import Line
+from ragpipe.readers.pdf.lines import Line
 from ragpipe.readers.wrapping import UNSPACED, starts_item
 
 _SENTENCE_END = re.compile(r"[。．！？!?.:：][」』）)\"”]*$")

@@ -10,9 +10,9 @@ from python_calamine import CalamineSheet, CalamineWorkbook, CellError, Password
 from ragpipe.errors import ReadError
 from ragpipe.readers.formats import ENCRYPTED
 from ragpipe.readers.metadata import access_name
-from ragpipe.readers.office import is_legacy
+from ragpipe.readers.office.package import is_legacy
+from ragpipe.readers.office.sheet_extras import Extras, extras_by_sheet
 from ragpipe.readers.options import ReadOptions
-from ragpipe.readers.sheet_extras import Extras, extras_by_sheet
 from ragpipe.readers.table import Row, records
 from ragpipe.records import Document, Failure, Section
 

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ragpipe.readers.office import Element, Package, attribute, child
+from ragpipe.readers.office.package import Element, Package, attribute, child
 
 _HEADING = re.compile(r"(?:heading|見出し) ?([1-9])")
 _BODY_LEVEL = "9"

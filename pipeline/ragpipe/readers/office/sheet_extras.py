@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lxml import etree
 
-from ragpipe.readers.office import Element, Package, attribute, drawing_text
+from ragpipe.readers.office.package import Element, Package, attribute, drawing_text
 
 _BUILT_IN = {"9": "0%", "10": "0.00%"}
 # Formats that change what a number says: a code such as 00123, 012-0034 or No.007, and a percentage.
