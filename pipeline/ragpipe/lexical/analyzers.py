@@ -117,7 +117,7 @@ ANALYZERS = {
 }
 
 
-def analyzer_named(name: str) -> Analyzer:
+def analyzer_named(name: str, version: int = VERSION) -> Analyzer:
     if name not in ANALYZERS:
         raise UsageError(f"There is no analyzer {name!r}. Choose one of: {', '.join(ANALYZERS)}.")
     return ANALYZERS[name]

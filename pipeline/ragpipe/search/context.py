@@ -6,11 +6,10 @@ from itertools import pairwise
 from typing import Any
 
 from ragpipe.chunking import heading_line
-from ragpipe.errors import UsageError
 from ragpipe.search.hits import Hit, SearchResult
+from ragpipe.search.options import BUDGET
 
-DEFAULT_BUDGET = 2_000
-_SMALLEST_BUDGET = 50
+DEFAULT_BUDGET: int = BUDGET.default
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,9 @@ class Passage:
     location: str
     heading: str
     text: str
+    start: int = 0
+    end: int = 0
+    """Where the passage lies in the document's text, in characters."""
 
     @property
     def label(self) -> str:
@@ -61,8 +63,7 @@ def estimated_tokens(text: str) -> int:
 
 def build(result: SearchResult, budget: int = DEFAULT_BUDGET) -> Context:
     """Take hits best first while they fit. Neighbours in a document become one passage, and repeats are left out."""
-    if budget < _SMALLEST_BUDGET:
-        raise UsageError(f"The budget is at least {_SMALLEST_BUDGET} tokens.")
+    budget = BUDGET.checked("budget", budget)
     started = time.perf_counter()
     taken: list[Hit] = []
     for hit in result.hits:
@@ -98,7 +99,8 @@ def _merged(number: int, run: list[Hit]) -> Passage:
         text += ("" if hit.start == before.start + len(before.text) else "\n") + hit.text
     location = first.location if first.location == last.location else f"{first.location} to {last.location}"
     shared = tuple(heading for heading in first.headings if all(heading in hit.headings for hit in run))
-    return Passage(number, first.doc_id, first.source, location, heading_line(first.title, shared), text)
+    heading, end = heading_line(first.title, shared), last.start + len(last.text)
+    return Passage(number, first.doc_id, first.source, location, heading, text, first.start, end)
 
 
 def _render(passages: list[Passage]) -> str:

@@ -2,8 +2,9 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ragpipe.errors import UsageError
 
@@ -27,6 +28,12 @@ class Fusion:
     weights: tuple[float, float] = (1.0, 1.0)
     """Dense, then BM25."""
     candidates: int = 50
+
+
+def stored_in(notes: Mapping[str, Any]) -> Fusion:
+    """The fusion that an index's notes hold, or the default."""
+    stored = notes.get("fusion")
+    return Fusion(**{**stored, "weights": tuple(stored["weights"])}) if stored else Fusion()
 
 
 def check(fusion: Fusion) -> Fusion:

@@ -23,6 +23,10 @@ class Hit:
     start: int = 0
     """The offset of `text` in the document's text, in characters."""
     metadata: Mapping[str, Any] = field(default_factory=dict)
+    recognised: bool = False
+    """OCR read this text from a picture, so it may hold misread characters."""
+    copies: tuple[str, ...] = ()
+    """The sources of the other files that hold the same passage, and that the caller may see."""
     explanation: Mapping[str, Any] | None = None
     """{"retrievers": {name: {"rank", "score"}}, "terms": [matched terms]}, when asked for."""
 
@@ -42,6 +46,8 @@ class SearchResult:
     query: str
     hits: list[Hit]
     timings_ms: dict[str, float]
+    hints: tuple[str, ...] = ()
+    """Why there may be no hits, such as a condition on a field that no document has."""
 
     def to_json(self) -> dict[str, Any]:
         """The shape that `ragpipe query --json` prints."""
@@ -49,4 +55,5 @@ class SearchResult:
         for hit in hits:
             if hit["explanation"] is None:
                 del hit["explanation"]
-        return {"query": self.query, "hits": hits, "timings_ms": self.timings_ms}
+        hints = {"hints": list(self.hints)} if self.hints else {}
+        return {"query": self.query, "hits": hits, "timings_ms": self.timings_ms, **hints}

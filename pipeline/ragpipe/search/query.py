@@ -72,6 +72,8 @@ class Query:
     """A question with its terms and vectors, each worked out at most once however often it is searched."""
 
     def __init__(self, text: str) -> None:
+        if not isinstance(text, str):
+            raise UsageError(f"The query is a string, not {text!r:.80}.")
         if not text.strip():
             raise UsageError("The query is empty. Give some words to search for.")
         if len(text) > LONGEST_QUERY:

@@ -11,15 +11,30 @@ from ragpipe.errors import UsageError
 from ragpipe.filters import AllOf, Filter, HasId
 from ragpipe.models import DEFAULT_RERANKER, load_reranker
 from ragpipe.search import retrieval
-from ragpipe.search.fusion import Fusion, Scored, exact_first
+from ragpipe.search.fusion import Fusion, Scored, exact_first, stored_in
 from ragpipe.search.hits import Hit, SearchResult
 from ragpipe.search.query import Query, SearchOptions
+from ragpipe.search.request import Request
 from ragpipe.stopwatch import Stopwatch
 from ragpipe.store.protocol import Retriever, Store
 from ragpipe.stored import access, points
 from ragpipe.stored import where as metadata
 
 _reranker = functools.lru_cache(maxsize=2)(load_reranker)
+
+
+def search(store: Store, encoders: Encoders, request: Request) -> SearchResult:
+    return _search(store, encoders, request).run(stored_in(store.notes()))
+
+
+def candidates(store: Store, encoders: Encoders, request: Request) -> dict[str, list[tuple[str, str, float]]]:
+    return _search(store, encoders, request).candidates(request.k)
+
+
+def _search(store: Store, encoders: Encoders, request: Request) -> "Search":
+    known = SearchOptions.__dataclass_fields__
+    given: dict[str, Any] = {n: v for n, v in request.options.items() if n in known and v is not None}
+    return Search(store, encoders, request.query, SearchOptions(k=request.k, **given))
 
 
 class Search:
