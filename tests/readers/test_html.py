@@ -31,7 +31,7 @@ def test_a_page_without_its_furniture(files):
 @pytest.mark.parametrize(
     ("body", "text"),
     [
-        ("<table><tr><th>氏名<td>山田<tr><th>住所<td>東京</table>", "氏名 | 山田\n住所 | 東京"),
+        ("<table><tr><th>氏名<td>山田<tr><th>住所<td>東京</table>", "氏名: 山田\n住所: 東京"),
         ("<table><tr><td><h1>題</h1><td><p>一</p><p>二</p><tr><td>三<td>四</table>", "題\n一\n二\n三\n四"),
         (
             "従業員は前日までに所属長へ年次有給休<br>暇を申請する。<br>総務<br>人事",

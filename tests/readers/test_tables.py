@@ -60,10 +60,10 @@ def test_without_a_text_column_each_row_carries_its_column_names(files):
     ("content", "texts"),
     [
         ("一覧\n\n品名,数量\n机,2\n", ["品名: 机\n数量: 2"]),
-        (",品名,色\n0,机,白\n1,棚,黒\n", ["column 1: 0\n品名: 机\n色: 白", "column 1: 1\n品名: 棚\n色: 黒"]),
+        (",品名,色\n0,机,白\n1,棚,黒\n", ["0\n品名: 机\n色: 白", "1\n品名: 棚\n色: 黒"]),
         (
             "いつ？,明日。\nどこ？,本社。\n",
-            ["column 1: いつ？\ncolumn 2: 明日。", "column 1: どこ？\ncolumn 2: 本社。"],
+            ["いつ？\n明日。", "どこ？\n本社。"],
         ),
         ("text\na; b\nc\nd\n", ["a; b", "c", "d"]),
         ("列,型\ntenant_id,text型\nid,整数\n", ["列: tenant_id\n型: text型", "列: id\n型: 整数"]),

@@ -10,7 +10,7 @@ from pathlib import Path
 from ragpipe.readers import limits
 from ragpipe.readers.decoding import decode
 from ragpipe.readers.options import ReadOptions
-from ragpipe.readers.table import SAMPLE_ROWS, Row, records
+from ragpipe.readers.tables.delimited_rows import SAMPLE_ROWS, Line, records
 from ragpipe.records import Document, Failure
 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*(?=\n)', re.I)
@@ -25,13 +25,13 @@ def read(path: Path, options: ReadOptions) -> Iterator[Document | Failure]:
     else:
         usual = "\t" if path.suffix.lower() == ".tsv" else ","
         separator = max((usual, *"\t,;|"), key=lambda candidate: _regularity(text, candidate))
-    yield from records(_rows(text, separator), options, delimited=True)
+    yield from records(_rows(text, separator), options)
 
 
 def _regularity(text: str, separator: str) -> float:
     """How many of the first rows `separator` cuts into one and the same number of cells."""
     rows = (row for row in _rows(text, separator) if isinstance(row, Failure) or any(row.cells))
-    widths = [len(row.cells) if isinstance(row, Row) else 0 for row in islice(rows, SAMPLE_ROWS)]
+    widths = [len(row.cells) if isinstance(row, Line) else 0 for row in islice(rows, SAMPLE_ROWS)]
     counts = Counter(width for width in widths if width > 1)
     if not counts:
         return 0
@@ -40,7 +40,7 @@ def _regularity(text: str, separator: str) -> float:
     return count + 1 - 1 / width if widths[0] > 1 or count > max(1, len(widths) // 4) else 0
 
 
-def _rows(text: str, separator: str) -> Iterator[Row | Failure]:
+def _rows(text: str, separator: str) -> Iterator[Line | Failure]:
     lines = (match[0] for match in re.finditer(r".*\n|.+", text))
     # Without strict, an unclosed quote swallows the rows after it, and their access fields with them.
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
@@ -55,7 +55,7 @@ def _rows(text: str, separator: str) -> Iterator[Row | Failure]:
             continue
         if cells is None:
             return
-        yield Row(place, [_value(cell.strip()) for cell in cells])
+        yield Line(place, [_value(cell.strip()) for cell in cells])
 
 
 def _value(cell: str) -> str:

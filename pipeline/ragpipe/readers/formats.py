@@ -1,17 +1,21 @@
 """Which module reads which suffix."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from ragpipe.errors import ReadError
 from ragpipe.readers import limits
 from ragpipe.readers.options import ReadOptions
-from ragpipe.records import Document, Failure
+from ragpipe.records import Document, Failure, Hidden
+
+Item = Document | Failure | Hidden
 
 ENCRYPTED = "it is encrypted and needs a password; save a copy without one"
-ONLY_PICTURES = "it has no text, only pictures; run OCR on it"
+ONLY_PICTURES = "it has no text, only pictures; save it as a PDF, whose pictures are recognised"
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +36,8 @@ FORMATS = (
     Format("text", "text", (".txt", ".text")),
     Format("markdown", "Markdown", (".md", ".markdown")),
     Format("html", "HTML", (".html", ".htm", ".xhtml")),
+    Format("xml_file", "XML", (".xml",)),
+    Format("mail", "e-mail", (".eml",)),
     Format("delimited", "CSV", (".csv", ".tsv")),
     Format("office.spreadsheet", "Excel", (".xlsx", ".xlsm", ".xls"), limits.BINARY_BYTES),
     Format("office.word", "Word", (".docx", ".docm"), limits.BINARY_BYTES),
@@ -52,11 +58,41 @@ def format_of(path: Path) -> Format:
     return _BY_SUFFIX[path.suffix.lower()]
 
 
-def parse(path: Path, options: ReadOptions) -> Iterator[Document | Failure]:
-    """Read a file in this process. Whatever a parser raises becomes a `ReadError`."""
+@dataclass(frozen=True, slots=True)
+class Split:
+    """What a reader yields, last, to have parts of one file read side by side."""
+
+    parts: Sequence[Callable[[], Iterable[Any]]]
+    then: Callable[[list[Any]], Iterable["Item | Split"]]
+    """Is given all that the parts yielded, in their order, and yields the file's items."""
+    stage: str = ""
+    """Set if the work is slow enough to show its progress."""
+
+
+def start(path: Path, options: ReadOptions) -> Iterator[Item | Split]:
+    yield from import_module(f"ragpipe.readers.{format_of(path).module}").read(path, options)
+
+
+def parse(path: Path, options: ReadOptions) -> Iterator[Item]:
+    """Read a whole file in this process."""
+    with failures_named(path):
+        yield from _in_turn(start(path, options))
+
+
+def _in_turn(items: Iterable[Item | Split]) -> Iterator[Item]:
+    for item in items:
+        if isinstance(item, Split):
+            yield from _in_turn(item.then([result for part in item.parts for result in part()]))
+        else:
+            yield item
+
+
+@contextmanager
+def failures_named(path: Path) -> Iterator[None]:
+    """Whatever a parser raises becomes a `ReadError`."""
     kind = format_of(path)
     try:
-        yield from import_module(f"ragpipe.readers.{kind.module}").read(path, options)
+        yield
     except ReadError:
         raise
     except MemoryError:

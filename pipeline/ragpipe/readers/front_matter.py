@@ -9,15 +9,21 @@ from typing import Any
 
 import yaml
 
-from ragpipe.errors import ReadError
+from ragpipe.errors import AccessError, ReadError
 from ragpipe.readers import limits
-from ragpipe.readers.metadata import access_name, fields_of, gather, plain, shown
+from ragpipe.readers.access_fields import access_name, restricts
+from ragpipe.readers.metadata import fields_of, gather, plain, shown
 from ragpipe.readers.record import find
 
 _OPENING = re.compile(r"[\s\ufeff]*+(-{3,}+|\+{3})[^\S\n]*+(?:(?:yaml|toml|#.*)[^\S\n]*+)?\n")
 _CLOSING = {"-": re.compile(r"^(?:-{3,}|\.{3})[^\S\n]*$", re.M), "+": re.compile(r"^\+{3}[^\S\n]*$", re.M)}
 _FIRST_KEY = re.compile(r"""(?:[^\S\n]*+#.*\n)*+[^\S\n]*+(?:\{|["']?[\w.$@< -]{1,60}["']?[^\S\n]*[:=](?!//))""")
-_KEY = re.compile(r"""^[^\S\n]*+["']?([\w -]{1,30})["']?[^\S\n]*[:：=]""", re.M)
+_KEY = re.compile(r"""^[^\S\n]*+["']?([^\n:：=#>|"']{1,40})["']?[^\S\n]*[:：=](.*)""", re.M)
+_FENCED = re.compile(r"^[^\S\n]*(?:-{3,}|\+{3})[^\S\n]*\n(?=((?:(?![^\S\n]*(?:---|\+\+\+)).*\n){1,100}))", re.M)
+_CODE = re.compile(r"^(```|~~~).*?^\1", re.M | re.S)
+_COMMENT = re.compile(r"<!--(.*?)-->", re.S)
+_FIELD_LINES = re.compile(r"\s*((?:(?:[\w .*-]{1,30}[:：=]|[ \t]*- |\[\w+\]|[ \t]+\S).*\n)+)")
+_TOP_CHARS = 5000
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(\.[0-9]{0,14}[1-9]|\.0)?")
 _TOO_LARGE = (
     f"its front matter is over the limit of {limits.FRONT_MATTER_CHARS:,} characters or {limits.NESTING} levels"
@@ -34,8 +40,22 @@ class Page:
     metadata: dict[str, Any] = field(default_factory=dict)
 
 
-def split(text: str) -> Page:
+def split(text: str, acl_field: str | None = None) -> Page:
     """Part `text`. A block that may hold access fields either parses or is refused."""
+    page = _split(text, acl_field)
+    top = _CODE.sub("", page.body[:_TOP_CHARS] + "\n")
+    blocks = [_FIELD_LINES.match(block + "\n") for block in (top, *_FENCED.findall(top), *_COMMENT.findall(top))]
+    for name, value in (pair for block in blocks if block for pair in _KEY.findall(block[1])):
+        # A sentence after "ACL:" explains the word, and names no group.
+        if restricts(name, value.strip(), "", acl_field) and not re.search(r"。|[a-z]+ [a-z]+ [a-z]+", value, re.I):
+            raise AccessError(
+                f"{name.strip()} has no effect where it stands; put it in front matter, between two lines of --- "
+                "at the very top of the file"
+            )
+    return page
+
+
+def _split(text: str, acl_field: str | None) -> Page:
     opening = _OPENING.match(text)
     if not opening:
         return Page(text)
@@ -44,7 +64,7 @@ def split(text: str) -> Page:
     block = text[opening.end() : closing.start() if closing else None]
     # Without a closing line, or under a longer rule, the dashes are most often decoration.
     keyed = len(fence) == 3 and _FIRST_KEY.match(block.lstrip("\n") if closing else block)
-    if not keyed and not any(access_name(name) for name in _KEY.findall(block)):
+    if not keyed and not any(access_name(name, acl_field) for name, _ in _KEY.findall(block)):
         return Page(text)
     if not closing:
         raise ReadError(f"its front matter is not closed; end it with a line of {fence}")
@@ -53,7 +73,8 @@ def split(text: str) -> Page:
         raise ReadError('its front matter is not a set of "name: value" lines; put ": " after each name')
     name = find(fields, None, "title")
     title = shown(fields.pop(name)).strip() if name else ""
-    return Page(text[closing.end() + 1 :], text.count("\n", 0, closing.end()) + 2, title, gather(fields.items()))
+    metadata = gather(fields.items(), acl_field)
+    return Page(text[closing.end() + 1 :], text.count("\n", 0, closing.end()) + 2, title, metadata)
 
 
 def _parse(block: str, fence: str, line: int) -> Any:

@@ -8,13 +8,16 @@ from typing import Any, TypeAlias
 from bs4.dammit import EncodingDetector
 from lxml import etree
 
-from ragpipe.errors import ReadError
+from ragpipe.errors import AccessError, ReadError
 from ragpipe.readers import front_matter
+from ragpipe.readers.access_fields import access_name, honoured_name
 from ragpipe.readers.decoding import decode
-from ragpipe.readers.grid import table_lines
-from ragpipe.readers.metadata import access_name, gather
+from ragpipe.readers.html_tables import grid, holds_data
+from ragpipe.readers.metadata import gather
 from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.outline import Outline, meaningful
+from ragpipe.readers.tables.grid import rows_of
+from ragpipe.readers.tables.lines import Table
 from ragpipe.readers.wrapping import splits_japanese
 from ragpipe.records import Document
 
@@ -27,6 +30,7 @@ _BLOCKS = {
     *("pre", "section", "summary", "table", "td", "th", "tr", "ul", *_HEADINGS),
 }
 _UNREAD = {"title", "script", "style", "template", "noscript", "iframe", "nav", "select", "rt", "rp", "rtc"}
+_STRUCK = {"del", "s", "strike"}
 _FURNITURE = re.compile(
     r"(?:^|\s)(?:g|global|side)?[-_]?(?:nav\w*|menu|breadcrumbs?|sidebar|header|footer)(?:\s|$)", re.I
 )
@@ -34,7 +38,7 @@ _CONTROLS = ("a", "button", "input", "label")
 _PROSE_CHARS = 20
 _WRAPPED_CHARS = 15
 _REST = -1
-_MAX_SPAN = 1000
+_LITERAL = -2
 # Browsers read on after these end tags, and the parser does not. Nor does it know XHTML's empty script.
 _STOPPERS = re.compile(r"</(?:body|html)>|<(?:script|title|iframe|textarea|style)\b[^<>\n]*/>|\0", re.I)
 _SPACE = re.compile(r"[ \t\n\f\xa0]+")
@@ -42,7 +46,12 @@ _SPACE = re.compile(r"[ \t\n\f\xa0]+")
 
 def read(path: Path, options: ReadOptions) -> Iterator[Document]:
     data = path.read_bytes()
-    page = front_matter.split(decode(data, options.encoding, EncodingDetector.find_declared_encoding(data, True)))
+    text = decode(data, options.encoding, EncodingDetector.find_declared_encoding(data, True))
+    yield from document(text, options, path.stem)
+
+
+def document(text: str, options: ReadOptions, name: str) -> Iterator[Document]:
+    page = front_matter.split(text, options.acl_field)
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     root = etree.fromstring(("\n" * (page.line - 1) + _STOPPERS.sub("", page.body) + "\n").encode(), parser)
     for error in parser.error_log.filter_from_fatals():
@@ -51,9 +60,8 @@ def read(path: Path, options: ReadOptions) -> Iterator[Document]:
         raise RecursionError if "depth" in error.message else ReadError(f"it does not parse ({error.message.strip()})")
     if root is None:
         return
-    named = ((meta.get("name", ""), meta.get("content", "")) for meta in root.iter("meta"))
-    metadata = gather([*page.metadata.items(), *(pair for pair in named if access_name(pair[0]))])
-    flow = _Flow()
+    metadata = gather([*page.metadata.items(), *_access_fields(root, options.acl_field)], options.acl_field)
+    flow = _Flow(options.acl_field)
     flow.walk(root)
     flow.flush()
     outline = Outline()
@@ -61,8 +69,19 @@ def read(path: Path, options: ReadOptions) -> Iterator[Document]:
         if level > 0:
             outline.heading(level, text, line)
         else:
-            outline.add(text, line, joined=level == _REST)
-    yield from outline.finish(page.title or meaningful(root.findtext("head/title") or ""), metadata)
+            outline.add(text, line, joined=level == _REST, literal=level == _LITERAL)
+    yield from outline.finish(page.title or meaningful(root.findtext("head/title") or ""), metadata, name=name)
+
+
+def _access_fields(root: Element, acl_field: str | None) -> Iterator[tuple[str, str]]:
+    for meta in root.iter("meta"):
+        for key, name in meta.items():
+            if key in ("name", "property", "itemprop", "http-equiv") and access_name(name, acl_field):
+                yield name, meta.get("content", meta.get("value", ""))
+            elif honoured_name(key, acl_field):
+                yield key, name
+    if root.xpath("//*[not(self::meta)][@acl or @data-acl]"):
+        raise AccessError('an acl attribute has no effect; write <meta name="acl" content="..."> instead')
 
 
 def _is_navigation(element: Element) -> bool:
@@ -91,9 +110,11 @@ def _unwrapped(text: str) -> str:
 
 
 class _Flow:
-    """Turns elements into blocks of (level, text, line). Level 0 is a paragraph, and `_REST` more of the last."""
+    """Turns elements into blocks of (level, text, line). Level 0 is a paragraph, `_REST` more of the last, and
+    `_LITERAL` a table's row."""
 
-    def __init__(self) -> None:
+    def __init__(self, acl_field: str | None = None) -> None:
+        self._acl_field = acl_field
         self.blocks: list[tuple[int, str, int]] = []
         self._parts: list[str] = []
         self._start = 0
@@ -101,7 +122,9 @@ class _Flow:
         self._before_break = ""
 
     def walk(self, element: Element, verbatim: bool = False) -> None:
-        if element.tag in _UNREAD or _is_navigation(element):
+        if element.tag in _UNREAD or element.tag in _STRUCK or "line-through" in element.get("style", ""):
+            return
+        if _is_navigation(element):
             return
         self._line = max(self._line, element.sourceline or 0)
         if element.tag in _BLOCKS:
@@ -112,7 +135,7 @@ class _Flow:
                 return
         if element.tag in _HEADINGS and element.find(".//p") is None:
             self.blocks.append((int(element.tag[1]), _text(element), self._line))
-        elif element.tag == "table" and _holds_data(element):
+        elif element.tag == "table" and holds_data(element):
             self._table(element)
         else:
             verbatim = verbatim or element.tag == "pre"
@@ -149,10 +172,9 @@ class _Flow:
     def _table(self, table: Element) -> None:
         rows = list(table.iter("tr"))
         self.blocks += ((0, _unwrapped(text), self._line) for text in _outside_cells(table) if text)
-        first = [cell.tag for cell in _cells(rows[0])]
-        labels_down_the_side = first[:1] == ["th"] and "td" in first
-        lines = table_lines(_grid(rows), headed=False if labels_down_the_side else None)
-        self.blocks += ((0, text, row.sourceline) for row, text in zip(rows, lines, strict=True))
+        interpreted = Table(rows_of(grid(rows, _text)))
+        interpreted.refuse_access_column(self._acl_field)
+        self.blocks += ((_LITERAL, text, rows[number].sourceline) for number, text in interpreted.lines)
 
 
 def _text(element: Element) -> str:
@@ -169,33 +191,3 @@ def _outside_cells(element: Element) -> Iterator[str | None]:
         if item.tag not in ("td", "th", *_UNREAD):
             yield from _outside_cells(item) if next(item.iter("td", "th"), None) is not None else [_text(item)]
         yield item.tail
-
-
-def _cells(row: Element) -> list[Element]:
-    return list(row.iter("td", "th"))
-
-
-def _holds_data(table: Element) -> bool:
-    """Older pages use tables for layout too. Those are read as ordinary blocks."""
-    if table.get("role") == "presentation" or next(table.iterdescendants("table", "h1", "h2"), None) is not None:
-        return False
-    widths = [len(_cells(row)) for row in table.iter("tr")]
-    return len(widths) > 1 and max(widths) > 1 and sum(widths) == len(_cells(table))
-
-
-def _grid(rows: list[Element]) -> list[list[str]]:
-    grid: list[dict[int, str]] = [{} for _ in rows]
-    for number, row in enumerate(rows):
-        column = 0
-        for cell in _cells(row):
-            while column in grid[number]:
-                column += 1
-            covered = dict.fromkeys(range(column, column + _span(cell, "colspan")), _text(cell))
-            for below in grid[number : number + _span(cell, "rowspan")]:
-                below.update(covered)
-    return [[cells.get(column, "") for column in range(max(cells, default=-1) + 1)] for cells in grid]
-
-
-def _span(cell: Element, name: str) -> int:
-    written = cell.get(name, "").strip()[:9]
-    return min(max(int(written), 1), _MAX_SPAN) if written.isdecimal() else 1

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ragpipe.errors import ReadError
+from ragpipe.readers.access_fields import access_name
 from ragpipe.readers.decoding import decode
 from ragpipe.readers.json_lines import DECODER, records
-from ragpipe.readers.metadata import Fields, access_name, fields_of, gather, plain
+from ragpipe.readers.metadata import Fields, fields_of, gather, plain
 from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.record import find, record
 from ragpipe.records import Document, Failure
@@ -40,10 +41,10 @@ def _unwrapped(value: Any, options: ReadOptions) -> list[Any]:
     if find(value, options.text_field, "text") or find(value, options.id_field, "_id", "id"):
         return [value]
     lists = [name for name, item in value.items() if isinstance(item, list) and item and isinstance(item[0], dict)]
-    if len(lists) != 1 or access_name(lists[0]):
+    if len(lists) != 1 or access_name(lists[0], options.acl_field):
         return [value] if value else []
     items = value.pop(lists[0])
-    shared = gather(plain(value).items())
+    shared = gather(plain(value).items(), options.acl_field)
     return [_inherit(item, shared) if isinstance(item, Fields) and item.repeated is None else item for item in items]
 
 

@@ -1,4 +1,4 @@
-"""Markdown. The text stays as it is written, apart from headings, tables, ruby and wrapped lines."""
+"""Markdown. The text stays as it is written, apart from headings, tables, ruby, struck-out text and wrapped lines."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,21 +9,25 @@ from markdown_it.token import Token
 
 from ragpipe.readers import front_matter
 from ragpipe.readers.decoding import decode
-from ragpipe.readers.grid import table_lines
 from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.outline import Outline
+from ragpipe.readers.tables.grid import Look, cells_of, rows_of
+from ragpipe.readers.tables.lines import Table
 from ragpipe.readers.wrapping import splits_japanese
 from ragpipe.records import Document
 
 _BLOCKS = MarkdownIt().enable("table").disable("inline")
 _INLINE = MarkdownIt()
 _ANCHOR = re.compile(r"\{#[\w-]+\}$")
-_RUBY = re.compile(r"<(r[tp])>[^<]*(?:</\1>)?|</?(?:ruby|rb)>")
+# Ruby, and text that is struck out. Code is matched only so that it stays.
+_UNREAD = re.compile(
+    r"(`[^`]*`)|<(r[tp])>[^<]*(?:</\2>)?|</?(?:ruby|rb)>|(?<!~)~~[^~\s][^~]*~~(?!~)|<(del|s|strike)>[^<]*</\3>"
+)
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Document]:
-    page = front_matter.split(decode(path.read_bytes(), options.encoding))
+    page = front_matter.split(decode(path.read_bytes(), options.encoding), options.acl_field)
     lines = page.body.split("\n")
     outline = Outline()
     tokens = _BLOCKS.parse(page.body)
@@ -39,7 +43,9 @@ def read(path: Path, options: ReadOptions) -> Iterator[Document]:
             outline.heading(int(token.tag[1]), _heading(tokens[index + 1]), line)
         elif token.type == "table_open":
             rows = [_cells(row) for row in (lines[start], *lines[start + 2 : end])]
-            for offset, row in enumerate(table_lines(rows, headed=True)):
+            table = Table(rows_of(cells_of(rows, Look(declared=True))))
+            table.refuse_access_column(options.acl_field)
+            for offset, row in table.lines:
                 outline.add(row, line + offset + bool(offset), literal=True)
         else:
             _add_paragraph(outline, lines[start:end], line)
@@ -55,7 +61,7 @@ def _add_verbatim(outline: Outline, lines: Sequence[str], first: int) -> None:
 def _add_paragraph(outline: Outline, lines: Sequence[str], first: int) -> None:
     before = ""
     for number, line in enumerate(lines, first):
-        line = _RUBY.sub("", line)
+        line = _UNREAD.sub(r"\1", line)
         rest = line.lstrip("> \t")
         joined = splits_japanese(before, rest)
         outline.add((rest if joined else line).rstrip(), number, joined=joined)
@@ -64,7 +70,7 @@ def _add_paragraph(outline: Outline, lines: Sequence[str], first: int) -> None:
 
 
 def _heading(inline: Token) -> str:
-    parts = _INLINE.parseInline(_RUBY.sub("", _ANCHOR.sub("", inline.content)))[0].children or []
+    parts = _INLINE.parseInline(_UNREAD.sub(r"\1", _ANCHOR.sub("", inline.content)))[0].children or []
     return "".join(part.content for part in parts if not _is_markup(part))
 
 
@@ -75,5 +81,5 @@ def _is_markup(part: Token) -> bool:
 
 def _cells(row: str) -> list[str]:
     """Split here, because the parser drops the cells of a row that is longer than its header."""
-    cells = _CELL_BORDER.split(_RUBY.sub("", row).lstrip("> \t").rstrip().removeprefix("|"))
-    return [cell.replace("\\|", "|") for cell in cells]
+    cells = _CELL_BORDER.split(_UNREAD.sub(r"\1", row).lstrip("> \t").rstrip().removeprefix("|"))
+    return [cell.replace("\\|", "|").strip() for cell in cells]

@@ -2,20 +2,20 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Iterable
 from datetime import date, time
-from functools import lru_cache
 from typing import Any
 
-from ragpipe.errors import ReadError
+from ragpipe.errors import AccessError, ReadError
 from ragpipe.readers import limits
+from ragpipe.readers.access_fields import access_name, buried, fold, honoured_name
+
+__all__ = ["Fields", "encodable", "fields_of", "fold", "gather", "plain", "shown"]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_ACCESS = {name.replace("_", ""): name for name in ("tenant_id", "acl", "classification", "valid_from", "valid_until")}
-# Where other tools' exports keep a record's fields.
-_CONTAINERS = {"metadata", "meta", "payload", "_source", "fields", "access", "permissions", "security"}
-_QUOTED_KEY = re.compile(r"""["']([\w -]{1,30})["']\s*:""")
+
+EXPORT_FIELD = "_ragpipe"
+"""What an export says about its index. It is passed on as it is."""
 
 
 class Fields(dict[str, Any]):
@@ -32,21 +32,9 @@ def fields_of(pairs: list[tuple[str, Any]]) -> Fields:
     return fields
 
 
-@lru_cache(maxsize=1024)
-def fold(name: str) -> str:
-    """A field's name without the differences of case, width and padding."""
-    return unicodedata.normalize("NFKC", name).casefold().replace("\ufeff", "").replace("\u200b", "").strip()
-
-
-@lru_cache(maxsize=1024)
-def access_name(name: str) -> str | None:
-    """The access field that `name` spells ("ACL ", "Valid Until", "tenantId"), if any."""
-    return _ACCESS.get(re.sub(r"[\s_-]", "", fold(name)))
-
-
 def encodable(text: str) -> str:
     """`text` with U+FFFD for each lone surrogate."""
-    return _SURROGATE.sub("\ufffd", text)
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def plain(value: Any, depth: int = 0) -> Any:
@@ -88,13 +76,11 @@ def shown(value: Any) -> str:
     return str(value)
 
 
-def _buried_access(value: Any) -> str | None:
-    names = _QUOTED_KEY.findall(value) if isinstance(value, str) else value if isinstance(value, dict) else ()
-    return next(filter(None, map(access_name, names)), None)
+def gather(pairs: Iterable[tuple[str, Any]], acl_field: str | None = None) -> dict[str, Any]:
+    """Metadata from plain fields. An object named `metadata` is merged in.
 
-
-def gather(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    """Metadata from plain fields. An object named `metadata` is merged in."""
+    Raises `AccessError` for an access field that would have no effect where it is.
+    """
     own: list[tuple[str, Any]] = []
     nested: list[tuple[str, Any]] = []
     for name, value in pairs:
@@ -104,11 +90,13 @@ def gather(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
             own.append((name, value))
     metadata: dict[str, Any] = {}
     for name, value in own + nested:
-        access = access_name(name)
-        if fold(name) in _CONTAINERS and (buried := _buried_access(value)):
-            raise ReadError(f"{buried} would have no effect inside {name!r}; make it a field of its own")
+        access = access_name(name, acl_field)
+        if access and not honoured_name(name, acl_field):
+            raise AccessError(f"{name!r} looks like the access field {access}; name it {access}, or something else")
+        if not access and name != EXPORT_FIELD and (inner := buried(name, value, acl_field)):
+            raise AccessError(f"{inner} would have no effect inside {name!r}; make it a field of the record itself")
         if metadata.setdefault(access or name, value) != value:
             if access:
-                raise ReadError(f"{access} is given twice, as {metadata[access]!r} and {value!r}; keep one")
+                raise AccessError(f"{access} is given twice, as {metadata[access]!r} and {value!r}; keep one")
             metadata[f"metadata.{name}"] = value
     return metadata

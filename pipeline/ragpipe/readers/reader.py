@@ -1,31 +1,37 @@
 """The entry point: checks a file, and has it parsed where a fault cannot stop the caller."""
 
-import os
 import pickle
 import stat
-import subprocess
-import sys
-import threading
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Self
 
-from ragpipe.errors import ReadError
+from ragpipe.errors import AccessError, ReadError
 from ragpipe.readers import limits
-from ragpipe.readers.formats import format_of, parse
+from ragpipe.readers.access_fields import mentions_access
+from ragpipe.readers.formats import Item, format_of, parse, start
 from ragpipe.readers.options import ReadOptions
-from ragpipe.records import Document, Failure
+from ragpipe.readers.pool import Job, Pool, Progress
+from ragpipe.readers.process import Task
+from ragpipe.records import Document, Failure, Hidden
+
+# A file's size and time.
+_Version = tuple[int, int]
 
 
 class Reader:
-    """Reads files one after another. Use it in a `with` block, which ends its worker process."""
+    """Reads files. Use it in a `with` block, which ends its worker processes.
 
-    def __init__(self, progress: Callable[[str, int, int], None] | None = None) -> None:
+    `progress(stage, done, total)` is called while `read` waits for slow work, which is OCR.
+    """
+
+    def __init__(self, progress: Progress | None = None) -> None:
         self._progress = progress
-        self._idle: list[_Worker] = []
-        self._busy: set[_Worker] = set()
+        self._pool = Pool()
+        self._ahead: OrderedDict[tuple[Path, ReadOptions], tuple[Job, _Version]] = OrderedDict()
 
     def __enter__(self) -> Self:
         return self
@@ -34,113 +40,81 @@ class Reader:
         self.close()
 
     def close(self) -> None:
-        for worker in (*self._idle, *self._busy):
-            worker.stop()
-        self._idle.clear()
+        self._pool.close()
+        self._pool = Pool()
+        self._ahead.clear()
 
     def read_ahead(self, files: Iterable[tuple[Path, ReadOptions]]) -> None:
-        """Announce the files that `read` will be asked for, in that order."""
+        """Start on the files that `read` will be asked for, in that order. Any of them may be skipped."""
+        for path, options in files:
+            # `read` reports what is wrong with the file.
+            with suppress(ReadError):
+                version = _version(path)
+                if version[0] and not format_of(path).streams and (path, options) not in self._ahead:
+                    self._ahead[path, options] = self._submit(path, options, version, first=False), version
 
     def read(self, path: Path, options: ReadOptions) -> Iterator[Document | Failure]:
-        """Yield the file's documents, and a `Failure` for each bad record.
+        """Yield the file's documents, a `Failure` for each bad record, and a `Hidden` for what was left out.
 
-        Raises `ReadError`, possibly after yielding some, if the file as a whole cannot be read.
+        Raises `ReadError`, possibly after yielding some, if the file as a whole cannot be read. That is an
+        `AccessError` if the file may have access fields.
         """
-        kind = format_of(path)
-        size = _size(path)
-        if size == 0:
+        try:
+            yield from (item for item in self._items(path, options) if not isinstance(item, Hidden))
+        except ReadError as error:
+            if not isinstance(error, AccessError) and _may_have_access_fields(path, options):
+                raise AccessError(str(error)) from error
+            raise
+
+    def _items(self, path: Path, options: ReadOptions) -> Iterator[Item]:
+        streams = format_of(path).streams
+        version = _version(path)
+        if not version[0]:
             return
-        if kind.streams:
+        if streams:
             yield from parse(path, options)
             return
+        job = self._started(path, options, version) or self._submit(path, options, version, first=True)
+        pool = self._pool
+        try:
+            for batch in pool.batches(job, self._progress):
+                yield from pickle.loads(batch)
+        finally:
+            pool.drop(job)
+
+    def _started(self, path: Path, options: ReadOptions, version: _Version) -> Job | None:
+        """The job that read the file ahead, unless the file has changed since. Those before it were skipped."""
+        while (path, options) in self._ahead:
+            key, (job, announced) = self._ahead.popitem(last=False)
+            if key == (path, options) and announced == version:
+                return job
+            self._pool.drop(job)
+        return None
+
+    def _submit(self, path: Path, options: ReadOptions, version: _Version, *, first: bool) -> Job:
+        kind, size = format_of(path), version[0]
         if size > kind.max_bytes:
             raise ReadError(f"it is over the limit of {kind.max_bytes // limits.MB} MB for {kind.name} files; split it")
-        worker = self._take()
-        try:
-            yield from worker.read(path.absolute(), options, limits.seconds(size))
-        finally:
-            self._busy.discard(worker)
-            # A worker left in the middle of a file would hand the rest of it to the next caller.
-            if worker.ready:
-                self._idle.append(worker)
-            else:
-                worker.stop()
-
-    def _take(self) -> "_Worker":
-        while self._idle and not self._idle[-1].ready:
-            self._idle.pop().stop()
-        worker = self._idle.pop() if self._idle else _Worker()
-        self._busy.add(worker)
-        return worker
+        job = Job(Task(path, pickle.dumps(partial(start, path.absolute(), options))), limits.seconds(size))
+        self._pool.submit(job, first=first)
+        return job
 
 
-def _size(path: Path) -> int:
+def _version(path: Path) -> _Version:
     try:
         status = path.stat()
     except OSError as error:
         raise ReadError(f"it cannot be read: {error.strerror}") from error
     if not stat.S_ISREG(status.st_mode):
         raise ReadError("it is not a regular file")
-    return status.st_size
+    return status.st_size, status.st_mtime_ns
 
 
-class _Worker:
-    """The parent's end of `ragpipe.readers.worker`."""
-
-    def __init__(self) -> None:
-        try:
-            # -P keeps the current folder, which may be the documents', off the import path.
-            # A session of its own keeps the terminal's Ctrl-C away from the worker.
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "ragpipe.readers.worker", str(limits.MEMORY_BYTES)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))},
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise ReadError(f"the process that reads files cannot be started: {error.strerror}") from error
-        assert self._process.stdin and self._process.stdout
-        self._requests, self._replies = self._process.stdin, self._process.stdout
-        self._reading = False
-
-    @property
-    def ready(self) -> bool:
-        return not self._reading and self._process.poll() is None
-
-    def stop(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        self._replies.close()
-        with suppress(OSError):
-            self._requests.close()
-
-    def read(self, path: Path, options: ReadOptions, seconds: float) -> Iterator[Document | Failure]:
-        self._reading = True
-        # If the worker is gone, the missing reply reports it.
-        with suppress(OSError):
-            self._requests.write(pickle.dumps((path, options)))
-            self._requests.flush()
-        waited = 0.0
-        reason = ""
-        while self._reading:
-            # Only the wait counts: the caller may spend hours on the documents in between.
-            started = time.monotonic()
-            timer = threading.Timer(seconds - waited, self._process.kill)
-            try:
-                timer.start()
-                batch, self._reading, reason = pickle.load(self._replies)
-            except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-                if waited + time.monotonic() - started >= seconds:
-                    raise ReadError(f"reading it took longer than the limit of {seconds:.0f} s; split it") from None
-                raise ReadError(
-                    f"the parser crashed: the file is damaged, or needs more than "
-                    f"{limits.MEMORY_BYTES // limits.MB} MB of memory"
-                ) from None
-            finally:
-                timer.cancel()
-            waited += time.monotonic() - started
-            yield from batch
-        if reason:
-            raise ReadError(reason)
+def _may_have_access_fields(path: Path, options: ReadOptions) -> bool:
+    """Of a text file that was refused. The names are ASCII, so they are found in any encoding."""
+    with suppress(ReadError, OSError):
+        if format_of(path).max_bytes == limits.TEXT_BYTES and _version(path):
+            with path.open("rb") as file:
+                text = file.read(limits.MB).replace(b"\0", b"").decode("ascii", "replace")
+            return mentions_access(text, options.acl_field)
+    return False

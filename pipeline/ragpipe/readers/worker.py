@@ -1,19 +1,18 @@
-"""The process that runs the parsers. Requests are `(path, options)`; replies are `(items, more, reason)`."""
+"""The process that runs the parsers. `ragpipe.readers.process` is the other end, and describes the messages."""
 
 import ctypes
+import gc
 import os
 import pickle
 import signal
 import sys
 import threading
-from pathlib import Path
 from queue import SimpleQueue
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from ragpipe.errors import ReadError
-from ragpipe.readers.formats import parse
-from ragpipe.readers.options import ReadOptions
-from ragpipe.records import Document, Failure
+from ragpipe.readers.formats import Split, failures_named
+from ragpipe.readers.process import Parts, Reply, Task
 
 _BATCH = 256
 _PR_SET_PDEATHSIG = 1
@@ -33,7 +32,7 @@ def _confine(memory: int) -> None:
     sys.setrecursionlimit(10_000)
 
 
-def _listen(requests: SimpleQueue[tuple[Path, ReadOptions]]) -> None:
+def _listen(requests: SimpleQueue[Task]) -> None:
     try:
         while True:
             requests.put(pickle.load(sys.stdin.buffer))
@@ -41,20 +40,31 @@ def _listen(requests: SimpleQueue[tuple[Path, ReadOptions]]) -> None:
         os._exit(0)
 
 
-def _answer(path: Path, options: ReadOptions, replies: BinaryIO) -> None:
-    batch: list[Document | Failure] = []
-    reason = ""
+def _answer(task: Task, replies: BinaryIO) -> None:
+    def send(reply: Reply) -> None:
+        pickle.dump(reply, replies)
+        replies.flush()
+
+    batch: list[Any] = []
+    ending: Parts | ReadError | None = None
     try:
-        for item in parse(path, options):
-            batch.append(item)
-            if len(batch) == _BATCH:
-                pickle.dump((batch, True, ""), replies)
-                replies.flush()
-                batch = []
+        with failures_named(task.path):
+            call = pickle.loads(task.call)
+            results = [item for packed in task.results or () for item in pickle.loads(packed)]
+            for item in call() if task.results is None else call(results):
+                if isinstance(item, Split):
+                    ending = Parts([pickle.dumps(part) for part in item.parts], pickle.dumps(item.then), item.stage)
+                    continue
+                batch.append(item)
+                if len(batch) == _BATCH:
+                    send(pickle.dumps(batch))
+                    batch = []
+            last = pickle.dumps(batch)
     except ReadError as error:
-        reason = str(error)
-    pickle.dump((batch, False, reason), replies)
-    replies.flush()
+        ending, last = type(error)(str(error)), pickle.dumps(batch)
+    if batch:
+        send(last)
+    send(ending)
 
 
 def main() -> None:
@@ -62,10 +72,12 @@ def main() -> None:
     # A parser that prints must not write into the replies.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    requests: SimpleQueue[tuple[Path, ReadOptions]] = SimpleQueue()
+    # Parsers make millions of objects and few cycles, and looking for those as often as Python does is slow.
+    gc.set_threshold(50_000, 20, 20)
+    requests: SimpleQueue[Task] = SimpleQueue()
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
     while True:
-        _answer(*requests.get(), replies)
+        _answer(requests.get(), replies)
 
 
 if __name__ == "__main__":

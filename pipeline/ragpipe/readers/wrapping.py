@@ -1,6 +1,7 @@
 """Telling a line that was wrapped from one that was ended."""
 
 import re
+from functools import lru_cache
 from itertools import pairwise
 
 LETTERS = "々〆ぁ-ゖゝゞァ-ヺー-ヾ\u2e80-\u2fdf㐀-䶿一-鿿\uf900-\ufaffｦ-ﾟ\U00020000-\U0003ffff"
@@ -38,3 +39,9 @@ def unbroken(text: str) -> str:
 def closed_up(text: str) -> str:
     """A heading or label on one line, without the spaces that only spread its letters out: 就 業 規 則."""
     return _SPREAD.sub(lambda spread: spread[0].replace(" ", ""), " ".join(text.split()))
+
+
+@lru_cache(maxsize=4096)
+def on_one_line(text: str) -> str:
+    """A cell's text without its line breaks."""
+    return closed_up(unbroken(text) if "\n" in text else text)

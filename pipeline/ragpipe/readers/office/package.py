@@ -6,6 +6,7 @@ Names are matched without their namespace, which differs between the transitiona
 import posixpath
 import zipfile
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 from urllib.parse import unquote
@@ -34,18 +35,34 @@ def is_legacy(path: Path) -> bool:
 
 
 def tag(element: Element) -> str:
-    return str(element.tag).rpartition("}")[2]
+    return _local(element.tag)
+
+
+@lru_cache(maxsize=4096)
+def _local(name: object) -> str:
+    return str(name).rpartition("}")[2]
+
+
+def is_on(switch: Element) -> bool:
+    """Whether a setting such as <b/> is there and not turned off."""
+    return switch is not None and attribute(switch) not in ("0", "false", "off")
 
 
 def attribute(element: Element, name: str = "val") -> str:
     """An attribute of an element that may be None. A prefixed one, such as r:id, outranks a bare one."""
     if element is None:
         return ""
-    return str(next((value for key, value in element.items() if key.endswith("}" + name)), element.get(name, "")))
+    for key, value in element.items():
+        if key != name and _local(key) == name:
+            return str(value)
+    return str(element.get(name, ""))
 
 
 def child(element: Element, *names: str) -> Element:
-    return None if element is None else element.find("/".join("{*}" + name for name in names))
+    for name in names:
+        if element is not None:
+            element = next(element.iterchildren("{*}" + name), None)
+    return element
 
 
 class Package(zipfile.ZipFile):
@@ -119,5 +136,9 @@ class Package(zipfile.ZipFile):
 def drawing_text(element: Element) -> Iterator[str]:
     """The paragraphs of shapes, which the three programs store alike."""
     for paragraph in element.iter("{*}p"):
-        parts = paragraph.iter("{*}t", "{*}br")
+        parts = (part for part in paragraph.iter("{*}t", "{*}br") if not _is_struck(part.getparent()))
         yield unbroken("".join("\n" if tag(part) == "br" else part.text or "" for part in parts)).strip()
+
+
+def _is_struck(run: Element) -> bool:
+    return attribute(child(run, "rPr"), "strike") in ("sngStrike", "dblStrike")

@@ -1,10 +1,11 @@
-"""What a Word paragraph's style implies: its heading level, and the number that Word prints before it."""
+"""What Word's styles imply: heading levels, fonts, a table's look, and the number printed before a paragraph."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from ragpipe.readers.office.package import Element, Package, attribute, child
+from ragpipe.readers.office.package import Element, Package, attribute, child, is_on, tag
+from ragpipe.readers.tables.grid import Look
 
 _HEADING = re.compile(r"(?:heading|見出し) ?([1-9])")
 _BODY_LEVEL = "9"
@@ -20,6 +21,47 @@ _SEQUENCES = {
     "lowerRoman": "ⅰⅱⅲⅳⅴⅵⅶⅷⅸⅹⅺⅻ",
     "upperRoman": "ⅠⅡⅢⅣⅤⅥⅦⅧⅨⅩⅪⅫ",
 }
+_SWITCHES = {"b": "bold", "strike": "struck", "dstrike": "struck", "vanish": "hidden"}
+
+
+class Font(NamedTuple):
+    size: float = 10
+    bold: bool = False
+    struck: bool = False
+    hidden: bool = False
+
+
+class ParagraphStyle(NamedTuple):
+    name: str
+    level: int | None
+    """0 for the title, 1 to 9 for a heading."""
+    font: Font
+    list_id: str = ""
+    depth: int = 0
+
+
+def _with_font(font: Font, settings: Element) -> Font:
+    if settings is None:
+        return font
+    switches: dict[str, Any] = {}
+    for item in settings:
+        name = tag(item)
+        if name in _SWITCHES:
+            # A single line and a double one are two settings, and either strikes the text out.
+            switches[_SWITCHES[name]] = is_on(item) or switches.get(_SWITCHES[name], False)
+        elif name == "sz" and attribute(item).isdecimal():
+            switches["size"] = int(attribute(item)) / 2
+    return font._replace(**switches) if switches else font
+
+
+def _with_settings(style: ParagraphStyle, settings: Element) -> ParagraphStyle:
+    for item in () if settings is None else settings:
+        if tag(item) == "outlineLvl":
+            style = style._replace(level=None if attribute(item) == _BODY_LEVEL else int(attribute(item) or 0) + 1)
+        elif tag(item) == "numPr":
+            list_id, depth = attribute(child(item, "numId")), attribute(child(item, "ilvl"))
+            style = style._replace(list_id=list_id or style.list_id, depth=int(depth or style.depth))
+    return style
 
 
 class Styles:
@@ -35,39 +77,76 @@ class Styles:
         self._schemes = defined("numbering", "abstractNum", "abstractNumId")
         self._counts: defaultdict[str, dict[int, int]] = defaultdict(dict)
         self._restarted: set[tuple[str, int]] = set()
+        self._paragraph_styles: dict[str, ParagraphStyle] = {}
+        default = (
+            key
+            for key, style in self._styles.items()
+            if attribute(style, "default") in ("1", "true") and attribute(style, "type") == "paragraph"
+        )
+        self._default = next(default, "")
+        self._font = Font()
+        for root in map(package.xml, package.related(main, "styles")):
+            self._font = _with_font(self._font, child(root, "docDefaults", "rPrDefault", "rPr"))
 
-    def _lineage(self, paragraph: Element) -> Iterator[Element]:
-        yield paragraph
-        name = attribute(child(paragraph, "pPr", "pStyle"))
-        seen = set()
-        while name in self._styles and name not in seen:
-            seen.add(name)
-            yield self._styles[name]
-            name = attribute(child(self._styles[name], "basedOn"))
+    def _lineage(self, key: str) -> list[Element]:
+        """A style and those that it is based on, the most general first."""
+        chain: dict[str, Element] = {}
+        while key in self._styles and key not in chain:
+            chain[key] = self._styles[key]
+            key = attribute(child(chain[key], "basedOn"))
+        return list(chain.values())[::-1]
 
-    def _setting(self, paragraph: Element, *path: str) -> str:
-        return next(filter(None, (attribute(child(owner, "pPr", *path)) for owner in self._lineage(paragraph))), "")
+    def of_paragraph(self, paragraph: Element) -> ParagraphStyle:
+        own = paragraph[0] if len(paragraph) and tag(paragraph[0]) == "pPr" else None
+        key = attribute(own[0]) if own is not None and len(own) and tag(own[0]) == "pStyle" else self._default
+        if key not in self._paragraph_styles:
+            name = attribute(child(self._styles.get(key), "name")).lower()
+            heading = _HEADING.fullmatch(name)
+            style = ParagraphStyle(name, int(heading[1]) if heading else None, self._font)
+            for element in self._lineage(key):
+                style = _with_settings(style, child(element, "pPr"))._replace(
+                    font=_with_font(style.font, child(element, "rPr"))
+                )
+            self._paragraph_styles[key] = style
+        style = _with_settings(self._paragraph_styles[key], own)
+        return style._replace(level=0) if style.name == "title" else style
 
-    def name(self, paragraph: Element) -> str:
-        return attribute(child(self._styles.get(attribute(child(paragraph, "pPr", "pStyle"))), "name")).lower()
+    def of_run(self, run: Element, font: Font) -> Font:
+        if not len(run) or tag(run[0]) != "rPr":
+            return font
+        if len(run[0]) and tag(run[0][0]) == "rStyle":
+            for element in self._lineage(attribute(run[0][0])):
+                font = _with_font(font, child(element, "rPr"))
+        return _with_font(font, run[0])
 
-    def level(self, paragraph: Element) -> int | None:
-        """0 for the title, 1 to 9 for a heading."""
-        name = self.name(paragraph)
-        if name == "title":
-            return 0
-        if level := self._setting(paragraph, "outlineLvl"):
-            return None if level == _BODY_LEVEL else int(level) + 1
-        heading = _HEADING.fullmatch(name)
-        return int(heading[1]) if heading else None
+    def of_table(self, table: Element) -> tuple[Look, Look]:
+        """What the table's style does to its first row, and to its first column."""
+        settings = child(table, "tblPr", "tblLook")
+        flags = int(attribute(settings) or "0", 16)
+        looks = dict.fromkeys(("firstRow", "firstCol"), Look())
+        for style in self._lineage(attribute(child(table, "tblPr", "tblStyle"))):
+            for part in style.iterfind("{*}tblStylePr"):
+                looks[attribute(part, "type")] = Look(
+                    self.fill(child(part, "tcPr", "shd")), is_on(child(part, "rPr", "b"))
+                )
 
-    def number(self, paragraph: Element) -> str:
+        def applied(name: str, flag: int) -> bool:
+            return attribute(settings, name) in ("1", "true") or (not attribute(settings, name) and bool(flags & flag))
+
+        row = looks["firstRow"] if applied("firstRow", 0x20) else Look()
+        return row, looks["firstCol"] if applied("firstColumn", 0x80) else Look()
+
+    @staticmethod
+    def fill(shading: Element) -> str:
+        colour, pattern = attribute(shading, "fill").upper(), attribute(shading)
+        return ("" if colour in ("AUTO", "FFFFFF") else colour) + ("" if pattern in ("clear", "nil") else pattern)
+
+    def number(self, paragraph: ParagraphStyle) -> str:
         """The 第3条 or (2) of a numbered paragraph, which the file stores only as a rule for counting."""
-        list_id = self._setting(paragraph, "numPr", "numId")
+        list_id, depth = paragraph.list_id, paragraph.depth
         scheme = attribute(child(self._lists.get(list_id), "abstractNumId"))
         if scheme not in self._schemes:
             return ""
-        depth = int(self._setting(paragraph, "numPr", "ilvl") or 0)
         overrides = self._lists[list_id].findall("{*}lvlOverride")
         own = (level for override in overrides for level in override.iterfind("{*}lvl"))
         levels = {int(attribute(level, "ilvl")): level for level in (*self._schemes[scheme].iterfind("{*}lvl"), *own)}

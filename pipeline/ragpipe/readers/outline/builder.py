@@ -36,7 +36,9 @@ class Outline:
     def add(self, text: str, line: int = 0, *, size: float = 0, joined: bool = False, literal: bool = False) -> None:
         """Add a paragraph. See `Block` for the keywords."""
         if text.strip():
-            self._blocks.append(Block(encodable(text), None, line, self.location, self.marks, size, joined, literal))
+            self._blocks.append(
+                Block(encodable(text), None, line, self.location, self.marks, size, False, joined, literal)
+            )
 
     def finish(
         self, title: str = "", metadata: Mapping[str, Any] | None = None, *, stored_title: str = "", name: str = ""

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from ragpipe.readers.grid import table_lines
 from ragpipe.readers.pdf.lines import Line
+from ragpipe.readers.tables.grid import cells_of, rows_of
+from ragpipe.readers.tables.lines import Table
 from ragpipe.readers.wrapping import UNSPACED, starts_item
 
 _SENTENCE_END = re.compile(r"[。．！？!?.:：][」』）)\"”]*$")
@@ -47,7 +48,7 @@ def paragraphs_of(lines: list[Line]) -> list[Paragraph]:
     for width, rows in groupby(_rows(list(_runs(lines))), key=len):
         table = [[_paragraph(run, above[run[-1]]) for run in row] for row in rows]
         if width > 1 and not any(cell.open for row in table for cell in row):
-            texts = table_lines([[cell.text for cell in row] for row in table])
+            texts = [text for _, text in Table(rows_of(cells_of([[cell.text for cell in row] for row in table]))).lines]
             paragraphs += (Paragraph(text, row[0].size) for text, row in zip(texts, table, strict=True))
             continue
         for paragraph in (cell for row in table for cell in row):

@@ -1,0 +1,56 @@
+"""The layout of an Excel 97-2003 workbook's sheets."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import xlrd  # type: ignore[import-untyped]
+
+from ragpipe.readers.office.layout import Layout, Style
+from ragpipe.readers.tables import boxes
+from ragpipe.readers.tables.grid import Look
+
+_WHITE = (None, (255, 255, 255))
+
+
+class Layouts:
+    """Reads one sheet's layout at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self._book = xlrd.open_workbook(
+            file_contents=path.read_bytes(), formatting_info=True, ragged_rows=True, logfile=io.StringIO()
+        )
+        self._styles = [self._style(style) for style in self._book.xf_list]
+
+    def _style(self, style: Any) -> Style:
+        font, lines = self._book.font_list[style.font_index], style.border
+        colour = self._book.colour_map.get(style.background.pattern_colour_index)
+        fill = str(colour) if style.background.fill_pattern and colour not in _WHITE else ""
+        sides = (lines.left_line_style, lines.right_line_style, lines.top_line_style, lines.bottom_line_style)
+        borders = sum(
+            bit for bit, side in zip((boxes.LEFT, boxes.RIGHT, boxes.TOP, boxes.BOTTOM), sides, strict=True) if side
+        )
+        code = getattr(self._book.format_map.get(style.format_key), "format_str", None) or ""
+        return Style(Look(fill, font.weight > 500), borders, bool(font.struck_out), code)
+
+    def of(self, name: str) -> Layout:
+        sheet = self._book.sheet_by_name(name)
+        layout = Layout(
+            hidden_rows={row for row, info in sheet.rowinfo_map.items() if info.hidden},
+            hidden_columns={column for column, info in sheet.colinfo_map.items() if info.hidden or not info.width},
+            header_rows={sheet.horz_split_pos - 1} if sheet.panes_are_frozen else set(),
+            comments={at: f"{xlrd.cellname(*at)}: {note.text.strip()}" for at, note in sheet.cell_note_map.items()},
+        )
+        for row in range(sheet.nrows):
+            columns = range(sheet.row_len(row))
+            layout.styles[row] = {column: self._styles[sheet.cell_xf_index(row, column)] for column in columns}
+        for at, changes in sheet.rich_text_runlist_map.items():
+            text = sheet.cell_value(*at)
+            starts = [0, *(start for start, _ in changes), len(text)]
+            struck = [
+                layout.styles[at[0]][at[1]].struck,
+                *(self._book.font_list[font].struck_out for _, font in changes),
+            ]
+            if any(struck):
+                layout.texts[at] = "".join(text[starts[n] : starts[n + 1]] for n, gone in enumerate(struck) if not gone)
+        return layout

@@ -1,0 +1,91 @@
+"""What kind of thing a cell's text is: a figure, a sentence, or the name of a column."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+LABEL_CHARS = 40
+"""A longer cell is content, not the name of a column."""
+
+WORD, SENTENCE, CODE, MARK, PERIOD = "word", "sentence", "code", "mark", "period"
+"""Any other kind is a figure, and spells out its unit: "#", "#円", "#%"."""
+
+_NUMBER = r"[-+−▲△▼±約]*[¥\\$€]?[-−]?\d[\d,]*(?:\.\d+)?(?:[兆億万千百][\d,]*)*"
+_FIGURE = re.compile(
+    rf"\(?{_NUMBER}([^\d\s()~〜]{{0,5}}?)(?:以[上下内]|未満|程度|まで)?(?:[~〜].*|\(.*|\)|\*\d?|※\d?)?"
+)
+_UNIT = re.compile(
+    r"|[%‰円点名人件個台本枚回社歳才倍日分秒冊室戸所箱袋口株部級号条℃度]|時間|週間?|ドル|ポイント|[a-zA-Zμ/]{1,5}\d?|円/.+"
+)
+_DATE = re.compile(
+    r"(?:(?:令和|平成|昭和|[RHS])?[\d元]{1,4}[-/.年])?\d{1,2}[-/月]\d{1,2}(?![\d-]).{0,14}|\d{4}\.\d\d?\.\d\d?"
+)
+_TIME = re.compile(r"(?:午[前後])?\d{1,2}(?::\d\d|時(?!間)).*")
+_PERIOD = re.compile(
+    r"(?:19|20)\d\d|(?:FY|[RHQ])\d{1,4}(?:年度?|\.\d\d?)?|\dQ|(?:19|20)\d\d[/.]\d\d?"
+    r"|(?:令和|平成|昭和)?(?:[\d元.]{1,4}(?:年度?|[かヶカケヵ箇]?月))+(?:末|期|目|以上|以内|未満|[~〜].*|\(.*)?"
+)
+_CODE = re.compile(r"(?=.*[\d_@/])[!-~]{3,}")
+# Words that stand where a figure could.
+_MARK = re.compile(
+    r"[\W_ー〇]+|[xX]|無料|有料|無償|な[しい]|無し?|あり|有り?|未定|不要|不明|不可|可|実費|免除|同[上左右]|応相談|対象外|非公[開表]"
+    r"|該当なし|n/?a|yes|true|false|free|none|tbd",
+    re.I,
+)
+_COLUMN_NAME = re.compile(
+    r"(?:[名型額料費価数量率比値者先元例色欄別級]|名称|名前|項目|科目|品目|費目|事項|内容|内訳|説明|解説|概要|詳細|備考|摘要|注記|区分"
+    r"|分類|種類|類型|形式|書式|番号|項番|記号|コード|料金|賃金|代金|価格|割合|日付|日時|[^曜]日|曜日|期間|時間|時刻|時期|期限|納期|年度|年月"
+    r"|場所|箇所|住所|地域|所在地|産地|担当|部署|部門|所属|役職|職種|年齢|対象|範囲|条件|要件|基準|方法|手段|手順|理由|事由|原因"
+    r"|目的|用途|状態|状況|結果|実績|予算|売上|在庫|残高|合計|単位|定義|意味|用語|質問|回答|答え|タイトル|本文|商品|製品|品番|型番|書類|機能"
+    r"|役割|対応|対策|課題|評価|必須|有無|可否|頻度|順位|上限|下限|日当|電話|メール|アドレス|カテゴリー?|ステータス|サイズ|コメント|メモ"
+    r"|(?<![a-z])(?:no|id|url|tel|name|title|text|item|type|kind|category|description|notes?|remarks?|comments?|date|time|price"
+    r"|cost|amount|total|count|quantity|qty|rate|value|unit|status|code|number|question|answer|address|e?-?mail|phone"
+    r"|department|owner|product|size|colou?r|age|city|country|region|role|term|definition|example|default)|^[#qa計])$",
+    re.I,
+)
+_NOTE = re.compile(r"(?<=.)[(\[<※*].*|[\d.:\s]+$")
+_UNIT_NOTE = re.compile(r".+\((?:単位.*|[千万百億]*[円人件%]|[a-z]{1,3})\)")
+
+
+def _squeezed(text: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", text).split())
+
+
+@lru_cache(maxsize=4096)
+def kind_of(text: str) -> str:
+    """Values of one column are of one kind, and its header is of another."""
+    if len(text) > 2 * LABEL_CHARS:
+        return SENTENCE
+    text = _squeezed(text)
+    if _MARK.fullmatch(text):
+        return MARK
+    if _PERIOD.fullmatch(text):
+        return PERIOD
+    if _DATE.fullmatch(text):
+        return "#date"
+    if _TIME.fullmatch(text):
+        return "#time"
+    if (figure := _FIGURE.fullmatch(text)) and _UNIT.fullmatch(figure[1]):
+        return "#" + figure[1]
+    if _CODE.fullmatch(text) and not _COLUMN_NAME.search(_NOTE.sub("", text)):
+        return CODE
+    return SENTENCE if len(text) > LABEL_CHARS or text[-1] in "。?" else WORD
+
+
+def is_note(text: str) -> bool:
+    """Whether it opens as a footnote or a caption does."""
+    return bool(re.match(r"[※*＊■□●◆◇▼【＜<]|[(（]?(?:注|出[典所]|備考|単位)[\d\W]|以上$", text))
+
+
+def is_figure(kind: str) -> bool:
+    return kind[0] == "#"
+
+
+@lru_cache(maxsize=4096)
+def names_a_column(text: str) -> bool:
+    """Whether it is the sort of word that heads a column or a form's field, such as 区分, 金額 or 担当者."""
+    if kind_of(text) != WORD:
+        return False
+    text = _squeezed(text)
+    name = _NOTE.sub("", text)
+    return len(name) <= 16 and bool(_COLUMN_NAME.search(name) or _UNIT_NOTE.fullmatch(text))

@@ -1,0 +1,156 @@
+"""Where a sheet's tables begin and end, among its titles, forms and prose."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from ragpipe.readers.tables.grid import Cell, Row
+from ragpipe.readers.tables.header import SAMPLE_ROWS, Header, find_header, may_be_header, usual_kind
+from ragpipe.readers.tables.kinds import MARK, SENTENCE, WORD, is_figure, is_note, kind_of
+
+_INTERRUPTION_ROWS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Region:
+    """A table's header and the rows under it, or a run of rows that have no header."""
+
+    header: Header | None
+    rows: Sequence[Row]
+
+
+def regions(rows: Sequence[Row]) -> Iterator[Region]:
+    done = run = index = 0
+    while index < len(rows):
+        if index and _is_set_apart(rows[index - 1], rows[index]):
+            run = index
+        header = header_at(rows, index) if may_be_header(rows, run, index) else None
+        if not header:
+            index += 1
+            continue
+        if done < index:
+            yield Region(None, rows[done:index])
+        start = index + len(header.rows)
+        done = run = index = _Body(rows, start, header).end()
+        yield from _side_by_side(header, rows[start:index])
+    if done < len(rows):
+        yield Region(None, rows[done:])
+
+
+def has_gap(above: Row, row: Row) -> bool:
+    return row.number > max(cell.bottom for cell in above.cells)
+
+
+def _is_boxed(row: Row) -> bool:
+    return any(cell.boxed for cell in row.cells)
+
+
+def _is_set_apart(above: Row, row: Row) -> bool:
+    def stands_out(row: Row) -> bool:
+        return all(cell.emphasised for cell in row.cells)
+
+    if has_gap(above, row) or len(above.cells) == 1:
+        return True
+    return _is_boxed(row) > _is_boxed(above) or stands_out(row) > stands_out(above)
+
+
+def header_at(rows: Sequence[Row], index: int) -> Header | None:
+    """The header that starts at a row, judged by the rows that are joined to it."""
+    block = list(rows[index : index + 2])
+    for above, row in pairwise(rows[index + 1 : index + SAMPLE_ROWS]):
+        if (has_gap(above, row) and len(block) > 2) or _is_boxed(above) > _is_boxed(row):
+            break
+        block.append(row)
+    if len(block) < 2 or (
+        has_gap(*block[:2]) and len(block[1].cells) != len(block[0].cells) and not _is_boxed(block[1])
+    ):
+        return None
+    declared = all(cell.look.declared for cell in block[0].cells)
+    if not declared and (_is_boxed(block[1]) > _is_boxed(block[0]) and not any(c.emphasised for c in block[0].cells)):
+        return None
+    tabular = declared or any(len(row.cells) > 1 or _is_boxed(row) for row in block[1:3])
+    return find_header(block) if tabular else None
+
+
+class _Body:
+    """The rows under one header."""
+
+    def __init__(self, rows: Sequence[Row], start: int, header: Header) -> None:
+        self._rows, self._start, self._header = rows, start, header
+        self._boxed = _is_boxed(rows[start])
+
+    def end(self) -> int:
+        index = self._start + 1
+        while index < len(self._rows) and self._belongs(index):
+            index += 1
+        return index
+
+    def _belongs(self, index: int) -> bool:
+        above, row = self._rows[index - 1 : index + 1]
+        gap = has_gap(above, row)
+        after_caption = len(above.cells) == 1 < len(self._header.leaves) and not _is_boxed(above)
+        if (gap or after_caption or self._header.is_like(row)) and len(row.cells) > 1 and header_at(self._rows, index):
+            return False
+        if len(row.cells) == 1 < len(self._header.leaves) and not _is_boxed(row):
+            return not self._boxed and (self._resumes(index) or (not gap and self._is_lone_value(index)))
+        if gap or after_caption or (self._boxed and not _is_boxed(row)):
+            return self._fits(index) and not (gap and self._boxed and not _is_boxed(row))
+        return True
+
+    def _resumes(self, index: int) -> bool:
+        """Whether the table goes on after this row, which names a group of its rows."""
+        for later in range(index + 1, min(index + 1 + _INTERRUPTION_ROWS, len(self._rows))):
+            if len(self._rows[later].cells) > 1:
+                apart = any(has_gap(*pair) for pair in pairwise(self._rows[index - 1 : later + 1]))
+                return not header_at(self._rows, later) and self._fits(later, needs_figures=apart)
+        return False
+
+    def _is_lone_value(self, index: int) -> bool:
+        (cell,) = self._rows[index].cells
+        if cell.emphasised or is_note(cell.text) or (index + 1 < len(self._rows) and header_at(self._rows, index + 1)):
+            return False
+        kinds = {kind_of(other.text) for other in self._column(cell, index)}
+        return kind_of(cell.text) in kinds or (kind_of(cell.text) == WORD and SENTENCE in kinds)
+
+    def _column(self, cell: Cell, index: int) -> list[Cell]:
+        earlier = self._rows[self._start : min(index, self._start + SAMPLE_ROWS)]
+        return [other for row in earlier for other in row.own if other.overlaps(cell)]
+
+    def _fits(self, index: int, *, needs_figures: bool = False) -> bool:
+        """Whether a row after an interruption has the columns, and the kinds of value, of those before it."""
+        row, first = self._rows[index], self._rows[self._start]
+        if sum(bool(self._header.over(cell)) for cell in row.cells) < max(len(row.cells), len(first.cells) * 0.6):
+            return False
+        if row.cells[0].emphasised and row.cells[0].look != first.cells[0].look and not self._boxed:
+            return False
+        columns = self._header.columns(self._rows[self._start : min(index, self._start + SAMPLE_ROWS)])
+        kinds = [(usual_kind(columns.get(self._header.over(cell)[-1], [])), kind_of(cell.text)) for cell in row.cells]
+        figures = [kind == MARK or is_figure(kind) for usual, kind in kinds if is_figure(usual)]
+        return all(figures) and (bool(figures) or not needs_figures)
+
+
+def _side_by_side(header: Header, rows: Sequence[Row]) -> Iterator[Region]:
+    """Tables that stand beside each other have an empty column between them, and share no row."""
+    names = [leaf.text for leaf in header.leaves]
+    pairs = list(pairwise(header.leaves))
+    gaps = [(a.right, b.left) for a, b in pairs if a.right < b.left]
+    edges = [
+        right
+        for left, right in (gaps if len(gaps) * 2 < len(pairs) else ())
+        if not any(cell.left < right and left < cell.right for row in (*header.rows, *rows) for cell in row.cells)
+    ]
+    spans = list(pairwise([0, *edges, 2**20])) if edges else []
+    tops = [[part for row in header.rows if (part := _within(row, *span)).own] for span in spans]
+    bodies = [[part for row in rows if (part := _within(row, *span)).own] for span in spans]
+    # One table with a spacer column has distinct names, and values on both sides down to its last row.
+    ends_early = any(
+        body and len(body) < len(rows) and body[-1].number == rows[len(body) - 1].number for body in bodies
+    )
+    if edges and (len(set(names)) < len(names) or (ends_early and all(len(top[-1].cells) > 1 for top in tops))):
+        yield from (Region(Header(top), body) for top, body in zip(tops, bodies, strict=True))
+    else:
+        yield Region(header, rows)
+
+
+def _within(row: Row, left: int, right: int) -> Row:
+    return replace(row, cells=[cell for cell in row.cells if left <= cell.left < right])

@@ -1,0 +1,130 @@
+"""A sheet without access columns: a record for each row of its tables, and one document for its prose and forms."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ragpipe.readers.options import ReadOptions
+from ragpipe.readers.outline import Outline
+from ragpipe.readers.tables import fields, lines
+from ragpipe.readers.tables.grid import Row
+from ragpipe.readers.tables.kinds import WORD, kind_of
+from ragpipe.readers.tables.regions import Region, has_gap
+from ragpipe.readers.tables.sheet_records import Records, Sheet
+from ragpipe.readers.wrapping import splits_japanese, unbroken
+from ragpipe.records import CONTENTS, Document, Failure
+
+_NUMBERED = re.compile(r"(\d{1,2}(?:[.．]\d{1,2})*)(?:[.．]\s*|\s+)[^\d\s][^。|]{0,50}")
+_MARKED = re.compile(r"[■◆▼●]\s*[^。|]{1,40}|【[^。|]{1,40}】")
+_BULLET = re.compile(r"[\d.．]{1,12}[.．]|\d+(?:\.\d+){2,}|[(（]?[\d-]{1,8}[)）]|[・※■●○◆①-⑳-]")
+_MARKED_LEVEL = 9
+_WRAPPED_CHARS = 30
+_PROSE_ROWS = 10
+
+
+class OpenSheet:
+    """A sheet that has no access columns."""
+
+    def __init__(self, sheet: Sheet, options: ReadOptions) -> None:
+        self._sheet, self._options = sheet, options
+        self._outline = Outline()
+        self._outline.marks = (CONTENTS,) if sheet.name.strip().lower() in ("目次", "contents") else ()
+        self._levels: dict[int, str] = {}
+        self._rows_here = self._prose_rows = 0
+        self._last = ""
+
+    def read(self, found: Sequence[Region]) -> Iterator[Document | Failure]:
+        tables = [region for region in found if region.header]
+        loose = [row for region in found if not region.header for row in region.rows]
+        # In a text that was typed on a sheet, a small table says little apart from the prose around it.
+        is_text = len(tables) > 1 and len(loose) >= max(_PROSE_ROWS, sum(len(table.rows) for table in tables) / 2)
+        titles = self._titles(found)
+        records: list[tuple[Region, tuple[str, ...]]] = []
+        caption: tuple[str, ...] = ()
+        for region in found[bool(titles) :]:
+            if not region.header:
+                caption = self._add_loose(region.rows)
+            elif is_text:
+                for row in region.header.rows:
+                    self._add(row, lines.line(lines.plain(self._shown(row).own)), literal=True)
+                for row in region.rows:
+                    self._add(row, lines.line(lines.labelled(self._shown(row), region.header)), literal=True)
+            else:
+                records.append((region, titles + tuple(self._levels.values()) + caption))
+                caption = ()
+        if self._prose_rows or not records:
+            for document in self._outline.finish():
+                yield replace(document, title="", place=document.sections[0].location)
+        for region, headings in records:
+            assert region.header
+            maker = Records(self._sheet, region.header, self._options)
+            yield from (maker.of(row, headings) for row in region.rows if row.number not in self._sheet.hidden_rows)
+
+    def _shown(self, row: Row) -> Row:
+        return replace(row, cells=list(filter(self._sheet.shows, row.cells)))
+
+    def _titles(self, found: Sequence[Region]) -> tuple[str, ...]:
+        """The few lines above a sheet's one table, which may have its header repeated."""
+        headers = {tuple(leaf.text for leaf in region.header.leaves) for region in found if region.header}
+        if len(headers) != 1 or found[0].header or not all(region.header for region in found[1:-1]):
+            return ()
+        if any(cell.boxed for row in found[0].rows if len(row.cells) > 1 for cell in row.cells):
+            return ()
+        titles = tuple(lines.line(lines.plain(self._shown(row).own)) for row in found[0].rows)
+        return titles if sum(map(len, titles)) <= fields.CAPTION_CHARS else ()
+
+    def _add_loose(self, rows: Sequence[Row]) -> tuple[str, ...]:
+        """Returns the last row, if it reads as the caption of a table."""
+        rows = [shown for row in rows if (shown := self._shown(row)).own]
+        texts = [_prose(row) for row in rows]
+        caption: tuple[str, ...] = ()
+        index = 0
+        while index < len(rows):
+            row, text, caption = rows[index], texts[index], ()
+            end = index + 1
+            if not text:
+                while end < len(rows) and not texts[end] and not has_gap(rows[end - 1], rows[end]):
+                    end += 1
+                for number, values in lines.without_header(rows[index:end]):
+                    self._add(Row(number, []), values, literal=True)
+            elif (level := _level(text, texts[end : end + 1])) and not self._outline.marks:
+                self._locate(row, self._rows_here > 0)
+                self._outline.heading(level, text)
+                self._levels = {above: name for above, name in self._levels.items() if above < level} | {level: text}
+                self._last = ""
+            else:
+                self._add(row, text)
+                caption = (text,) if kind_of(text) == WORD and not text.startswith("※") else ()
+            index = end
+        self._prose_rows -= len(caption)
+        return caption
+
+    def _locate(self, row: Row, anew: bool) -> None:
+        if anew or not self._outline.location:
+            self._outline.location, self._rows_here = self._sheet.place(row), 0
+
+    def _add(self, row: Row, text: str, *, literal: bool = False) -> None:
+        joined = not literal and len(self._last) >= _WRAPPED_CHARS and splits_japanese(self._last, text)
+        self._locate(row, self._rows_here >= lines.ROWS_PER_LOCATION and not joined)
+        self._outline.add(text, joined=joined, literal=literal)
+        self._last = "" if literal else text
+        self._rows_here += 1
+        self._prose_rows += 1
+
+
+def _prose(row: Row) -> str:
+    """The row's text if it is one line of prose, whose number or bullet may have a cell of its own."""
+    *bullets, last = row.cells
+    if len(bullets) > 1 or not all(_BULLET.fullmatch(cell.text) for cell in bullets):
+        return ""
+    return " ".join([*(cell.text for cell in bullets), unbroken(last.text)])
+
+
+def _level(text: str, following: Sequence[str]) -> int:
+    """Of a heading such as 3.2 画面構成. Where one of the same depth follows at once, it is a list's item."""
+
+    def depth(text: str) -> int:
+        numbered = None if "\n" in text else _NUMBERED.fullmatch(text)
+        return len(re.findall(r"\d+", numbered[1])) if numbered else _MARKED_LEVEL * bool(_MARKED.fullmatch(text))
+
+    return 0 if following and 0 < depth(following[0]) <= depth(text) else depth(text)
