@@ -8,7 +8,7 @@ from ragpipe.errors import StoreError, UsageError
 from ragpipe.lexical import analyzers
 from ragpipe.lexical.morphology import DICTIONARY
 from ragpipe.models import DEFAULT_MODEL, Embedder, load_embedder
-from ragpipe.records import Layout, Manifest
+from ragpipe.records import FORMAT, Layout, Manifest
 
 NO_MODEL = "none"
 _SMALLEST_SIZE = 5
@@ -16,8 +16,10 @@ _SMALLEST_SIZE = 5
 
 class Encoders:
     def __init__(self, manifest: Manifest, embedder: Embedder | None = None) -> None:
+        if manifest.analyzer_version > analyzers.VERSION:
+            raise StoreError("A later version of ragpipe wrote this index. Upgrade ragpipe.")
         self.manifest = manifest
-        self.analyzer = analyzers.analyzer_named(manifest.analyzer)
+        self.analyzer = analyzers.analyzer_named(manifest.analyzer, manifest.analyzer_version)
         self._embedder = embedder
         self._loading = threading.Lock()
 
@@ -34,7 +36,8 @@ class Encoders:
         if min(layout.shards, layout.replicas) < 1:
             raise UsageError("There is at least one shard and one replica.")
         if model is None and base:
-            return cls(Manifest(base.manifest.model, analyzer, analyzers.VERSION, DICTIONARY, chunk_size, layout))
+            manifest = Manifest(base.manifest.model, analyzer, analyzers.VERSION, DICTIONARY, chunk_size, layout)
+            return cls(manifest, base._embedder)
         embedder = None if model == NO_MODEL else load_embedder(model or DEFAULT_MODEL)
         spec = embedder.spec if embedder else None
         return cls(Manifest(spec, analyzer, analyzers.VERSION, DICTIONARY, chunk_size, layout), embedder)
@@ -47,7 +50,7 @@ class Encoders:
                 spec = self.manifest.model
                 if spec is None:
                     raise UsageError("This index has no dense vectors. To add them: ragpipe reindex --model NAME")
-                embedder = load_embedder(spec.name, spec.revision)
+                embedder = load_embedder(spec.name, spec.revision, spec.probe)
                 if embedder.spec != spec:
                     raise StoreError(
                         f"{spec.name} is not as it was. To embed again: ragpipe reindex --model {spec.name}"
@@ -55,9 +58,15 @@ class Encoders:
                 self._embedder = embedder
             return self._embedder
 
-    def check_current(self, index: str) -> None:
-        if (self.manifest.analyzer_version, self.manifest.dictionary) != (analyzers.VERSION, DICTIONARY):
-            raise StoreError(f"{index} was analysed by another version of ragpipe. To update it: ragpipe reindex")
+    @property
+    def outdated(self) -> bool:
+        """An earlier ragpipe wrote the index. It answers as it is, and the next write brings it up to date."""
+        manifest = self.manifest
+        return (manifest.format, manifest.analyzer_version, manifest.dictionary) != (
+            FORMAT,
+            analyzers.VERSION,
+            DICTIONARY,
+        )
 
     def check_same(self, index: str, **asked: object) -> None:
         """Refuse options that differ from those that the index was built with."""

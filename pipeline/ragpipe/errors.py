@@ -25,5 +25,16 @@ class StoreError(RagpipeError):
     """The index cannot be reached, opened or written."""
 
 
+class DamagedError(StoreError):
+    """The index does not hold what it should."""
+
+    def __init__(self, index: str, damage: str, options: str = "") -> None:
+        super().__init__(
+            f"The index {index} is damaged: {damage}.\n"
+            f"To build it again from its files, with their restrictions: ragpipe check --repair {options}".strip()
+        )
+        self.damage = damage
+
+
 class ReplacedError(StoreError):
     """`reindex` replaced the index after it was opened, so its description has to be read again."""

@@ -26,6 +26,11 @@ class HasId:
 
 
 @dataclass(frozen=True, slots=True)
+class HasVector:
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
 class Nested:
     """One element of the list in the field meets the whole condition."""
 
@@ -48,4 +53,4 @@ class AnyOf:
         self.conditions = (first, *others)
 
 
-Filter = Match | Range | HasId | Nested | Not | AllOf | AnyOf
+Filter = Match | Range | HasId | HasVector | Nested | Not | AllOf | AnyOf

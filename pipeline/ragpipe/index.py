@@ -1,57 +1,47 @@
 """`Index`: ragpipe's public face. Every command is one of its methods."""
 
-import os
-import sqlite3
-import threading
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
-from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from ragpipe.encoders import Encoders
-from ragpipe.errors import ReadError, ReplacedError, StoreError, UsageError
-from ragpipe.filters import AllOf, Match
-from ragpipe.ingest.options import changed_layout, path_options
-from ragpipe.ingest.report import IngestReport, Progress
+from ragpipe.errors import ReadError, UsageError
+from ragpipe.ingest import options as writing
+from ragpipe.ingest.options import AddOptions, BuildOptions, IngestOptions, PathLike
+from ragpipe.ingest.report import IngestReport, Progress, no_progress
+from ragpipe.live import LiveIndex, again_if_replaced
 from ragpipe.models.language import LanguageModel
-from ragpipe.records import Caller, Document, Layout, ModelSpec
-from ragpipe.search import context, fusion
-from ragpipe.search.answer import Answer
+from ragpipe.records import Caller, Chunk, Document, ModelSpec
+from ragpipe.search import context, fusion, searcher
+from ragpipe.search.answer import Answer, History, standalone
+from ragpipe.search.context import Context
 from ragpipe.search.fusion import Fusion
 from ragpipe.search.hits import SearchResult
-from ragpipe.search.query import Query, SearchOptions
-from ragpipe.search.searcher import Search
+from ragpipe.search.options import SearchOptions
+from ragpipe.search.query import Query
+from ragpipe.search.request import Request
 from ragpipe.store import open_store
-from ragpipe.store.protocol import Store, manifest_to_json
-from ragpipe.stored import access, points
-from ragpipe.stored import where as metadata
+from ragpipe.store.protocol import Store
+from ragpipe.stored import access, documents, narrowing
+from ragpipe.stored.chunk import StoredChunk
+from ragpipe.stored.narrowing import Facets
 
 if TYPE_CHECKING:
-    from ragpipe.ingest.roots import Roots
-    from ragpipe.ingest.update import Update
-
-T = TypeVar("T")
-PathLike = str | os.PathLike[str]
-
-
-def _quiet(stage: str, done: int, total: int) -> None:
-    """Progress that nobody watches."""
+    from ragpipe.ingest.check import CheckReport
+    from ragpipe.ingest.files.listing import FileInfo
+    from ragpipe.ingest.status import Status
 
 
 class Index:
-    """A folder or a server's collection. Searches may come from several threads and processes at once."""
+    """A folder or a server's collection. Threads may share one, and several processes may open the same."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._encoders: Encoders | None = None
-        self._describing = threading.Lock()
+        self._live = LiveIndex(store)
 
     @classmethod
     def open(cls, location: PathLike = ".ragpipe", collection: str = "ragpipe") -> Self:
-        """A folder, or an http(s) URL. The index is made by its first `ingest`."""
+        """A folder, or an http(s) URL. The index is made by its first `ingest` or `add`."""
         return cls(open_store(location, collection))
 
     def __enter__(self) -> Self:
@@ -65,59 +55,50 @@ class Index:
 
     def ingest(
         self,
-        paths: PathLike | Iterable[PathLike],
+        paths: PathLike | Iterable[PathLike] = (),
         *,
-        model: PathLike | None = None,
-        analyzer: str | None = None,
-        chunk_size: int | None = None,
-        tenant: str | None = None,
-        acl: Sequence[str] | None = None,
-        classification: int | None = None,
-        valid_from: date | str | None = None,
-        valid_until: date | str | None = None,
-        encoding: str | None = None,
-        id_field: str | None = None,
-        title_field: str | None = None,
-        text_field: str | None = None,
+        ocr: bool = True,
+        synonyms: PathLike | Iterable[Sequence[str]] | None = None,
+        allow_wider_access: bool = False,
         dry_run: bool = False,
-        progress: Progress = _quiet,
-        **layout: int | None,
+        progress: Progress = no_progress,
+        **options: Unpack[IngestOptions],
     ) -> IngestReport:
-        """Make the index match these files and folders. What cannot be read is listed in the report's `failed`.
+        """Make the index match these files and folders. What is not taken in is listed in the report's `failed`."""
+        from ragpipe.ingest import runs
 
-        `layout` is any of shards, replicas, on_disk and quantize.
-        """
-        from ragpipe.ingest.sync import Sync
-
-        given = path_options(
-            tenant_id=tenant,
-            acl=acl,
-            classification=classification,
-            valid_from=valid_from and str(valid_from),
-            valid_until=valid_until and str(valid_until),
-            encoding=encoding,
-            id_field=id_field,
-            title_field=title_field,
-            text_field=text_field,
-        )
-        resolved = [Path(path).expanduser().resolve() for path in _many(paths)]
-        if not resolved:
+        writing.switches(progress, ocr=ocr, allow_wider_access=allow_wider_access, dry_run=dry_run)
+        named, (build, given) = writing.many(paths, "paths"), writing.split(options, IngestOptions)
+        if not (named or synonyms is not None) or not all(named):
             raise UsageError("Give at least one file or folder to ingest.")
-        name, arrangement = None if model is None else os.fspath(model), changed_layout(Layout(), layout)
+        if not named:
+            self._live.existing()
+        elif not any(Path(name).expanduser().exists() for name in named) and not self.exists:
+            raise ReadError(f"There is no such file or folder: {', '.join(named)}")
+        words = None if synonyms is None else writing.synonyms(synonyms)
+        run = runs.Run(self._live, build, progress, dry_run, allow_wider_access)
+        return again_if_replaced(lambda: run.ingest(named, given, words, ocr=ocr))
 
-        def run() -> IngestReport:
-            encoders = self._describe()
-            if encoders is None:
-                if not any(path.exists() for path in resolved):
-                    raise ReadError(f"There is no such file or folder: {', '.join(map(str, resolved))}")
-                encoders = Encoders.chosen(name, analyzer, chunk_size, arrangement, None)
-            encoders.check_current(self._store.name)
-            with self._changing(encoders, progress, dry_run=dry_run) as (update, roots):
-                encoders.check_same(self._store.name, model=name, analyzer=analyzer, chunk_size=chunk_size, **layout)
-                Sync(update, roots).plan(resolved, given)
-            return update.report
+    def add(
+        self,
+        documents: Iterable[Document | Mapping[str, Any]],
+        *,
+        allow_wider_access: bool = False,
+        dry_run: bool = False,
+        progress: Progress = no_progress,
+        **options: Unpack[AddOptions],
+    ) -> IngestReport:
+        """Insert or replace `Document`s or record dicts, by id. No folder sync removes them."""
+        from ragpipe.ingest import runs
 
-        return _again_if_replaced(run)
+        writing.switches(progress, allow_wider_access=allow_wider_access, dry_run=dry_run)
+        build, given = writing.split(options, AddOptions)
+        if isinstance(documents, str | bytes | Mapping) or not isinstance(documents, Iterable):
+            raise UsageError("add takes a list, or any iterable, of Documents or dicts. Put a single one in a list.")
+        run = runs.Run(self._live, build, progress, dry_run, allow_wider_access)
+        if isinstance(documents, Sequence):
+            return again_if_replaced(lambda: run.add(documents, given))
+        return run.add(documents, given)
 
     def delete(
         self,
@@ -128,210 +109,156 @@ class Index:
         dry_run: bool = False,
     ) -> IngestReport:
         """Remove documents by id, or all that came from a file or folder."""
-        from ragpipe.ingest.maintenance import plan_deletion
+        from ragpipe.ingest import runs
 
-        doc_ids, places = _many(ids), _many(sources)
+        writing.switches(no_progress, dry_run=dry_run)
+        doc_ids, places = writing.many(ids, "ids"), writing.many(sources, "sources")
         if not (doc_ids or places) or not all(places):
             raise UsageError("Name a document id, or a file or folder with --source.")
+        owner = writing.split({"tenant": tenant}, AddOptions)[1].get("tenant_id")
+        run = runs.Run(self._live, {}, no_progress, dry_run)
+        return again_if_replaced(lambda: run.delete(doc_ids, places, owner))
 
-        def run() -> IngestReport:
-            with self._changing(self._existing(), _quiet, dry_run=dry_run) as (update, roots):
-                plan_deletion(update, roots, doc_ids, places, tenant)
-            return update.report
-
-        return _again_if_replaced(run)
-
-    def reindex(
-        self,
-        *,
-        model: PathLike | None = None,
-        analyzer: str | None = None,
-        chunk_size: int | None = None,
-        progress: Progress = _quiet,
-        **layout: int | None,
-    ) -> IngestReport:
+    def reindex(self, *, progress: Progress = no_progress, **options: Unpack[BuildOptions]) -> IngestReport:
         """Rebuild from the stored text with other options. The old index serves until the new one is whole."""
-        from ragpipe.ingest.maintenance import rebuild
+        from ragpipe.ingest import runs
 
-        self._existing(current=False)
-        with self._store.writing(), _spooling():
-            old = self._existing(current=False)
-            name = None if model is None else os.fspath(model)
-            new = Encoders.chosen(name, analyzer, chunk_size, changed_layout(old.manifest.layout, layout), old)
-            report = rebuild(self._store, old, new, progress)
-            self._encoders = new
-            self._describe()
-        return report
+        writing.switches(progress)
+        return runs.Run(self._live, writing.split(options, BuildOptions)[0], progress).reindex()
+
+    def check(self, *, repair: bool = False, progress: Progress = no_progress) -> "CheckReport":
+        """Read all of the index, and say whether it is whole. `repair` builds a damaged one again from its files."""
+        from ragpipe.ingest import repairing
+
+        writing.switches(progress, repair=repair)
+        return repairing.repair(self._live, progress) if repair else repairing.verify(self._live)[0]
 
     def prepare(self, text: str) -> Query:
         """A query that is analysed and embedded once, however many searches it is given to."""
         return Query(text)
 
-    def search(self, query: str | Query, k: int = 10, **options: Any) -> SearchResult:
-        """The best `k` chunks. `options` are the fields of `SearchOptions`."""
-        chosen, prepared = SearchOptions(k=k, **options), query if isinstance(query, Query) else Query(query)
-        return self._reading(lambda encoders: Search(self._store, encoders, prepared, chosen).run(self._fusion()))
+    def search(self, query: str | Query, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
+        """The best `k` chunks."""
+        request = Request(query, k, options)
+        return self._live.read(lambda encoders: searcher.search(self._store, encoders, request))
 
-    def candidates(self, query: str | Query, depth: int, **options: Any) -> dict[str, list[tuple[str, str, float]]]:
+    def candidates(
+        self, query: str | Query, depth: int, **options: Unpack[SearchOptions]
+    ) -> dict[str, list[tuple[str, str, float]]]:
         """Each retriever's own list before fusion, as (chunk id, document id, score)."""
-        chosen, prepared = SearchOptions(k=depth, **options), query if isinstance(query, Query) else Query(query)
-        return self._reading(lambda encoders: Search(self._store, encoders, prepared, chosen).candidates(depth))
+        request = Request(query, depth, options)
+        return self._live.read(lambda encoders: searcher.candidates(self._store, encoders, request))
 
     def context(
-        self, query: str | Query, k: int = 10, *, budget: int = context.DEFAULT_BUDGET, **options: Any
-    ) -> context.Context:
+        self, query: str | Query, k: int = 10, *, budget: int = context.DEFAULT_BUDGET, **options: Unpack[SearchOptions]
+    ) -> Context:
         """The best passages within `budget` tokens, numbered and with their sources."""
         return context.build(self.search(query, k, **options), budget)
 
     def ask(
-        self, query: str | Query, k: int = 10, *, language_model: LanguageModel | None = None, **options: Any
+        self,
+        query: str | Query,
+        k: int = 10,
+        *,
+        budget: int = 2_000,
+        history: History = (),
+        **options: Unpack[SearchOptions],
     ) -> Answer:
-        """An answer from the context alone, with citations. Takes the options of `context`."""
-        model = language_model or LanguageModel.configured()
-        return Answer(model, self.context(query, k, language_model=model, **options))
+        """An answer from the context alone, with citations. `history` is the conversation so far, as (role, text)."""
+        asked = Request(query, k, options).query
+        model = options["language_model"] = options.get("language_model") or LanguageModel.configured()
+        searched = standalone(model, history, asked.text) if history else asked
+        return Answer(model, self.context(searched, k, budget=budget, **options), history=history, question=asked.text)
 
     def document(self, doc_id: str, caller: Caller | None = None) -> Document | None:
         """One whole document. A hidden one is None, like one that does not exist."""
-        where = AllOf(Match("tags", (metadata.tag("doc_id", doc_id),)), access.visible_to(caller or Caller()))
+        whole = self._visible(doc_id, caller)
+        return documents.to_document(whole) if whole else None
 
-        def read(_: Encoders) -> Document | None:
-            with self._store.together():
-                found = [
-                    points.to_document(whole) for _, whole in points.whole_versions(self._store.scan(where)) if whole
-                ]
-            return next((document for document in found if document.id == doc_id), None)
+    def chunks(self, doc_id: str, caller: Caller | None = None) -> list[Chunk]:
+        """A document's chunks, as they are searched. A hidden one has none, like one that does not exist."""
+        return [stored.chunk for stored in self._visible(doc_id, caller)]
 
-        return self._reading(read)
+    def facets(self, caller: Caller | None = None) -> Facets:
+        """The folders and types of file that a caller can narrow a search to."""
+        visible = access.visible_to(caller or Caller())
+        return self._live.read(lambda _: narrowing.facets(self._store, visible))
+
+    def show(self, doc_id: str, *, tenant: str | None = None) -> dict[str, list[Chunk]]:
+        """The chunks of a document, or of each record of a file, by id.
+
+        This method and the next four are for whoever owns the index, and cover hidden documents too.
+        """
+        owner = writing.split({"tenant": tenant}, AddOptions)[1].get("tenant_id")
+        found = self._live.read(lambda _: documents.by_id_or_source(self._store, owner, _checked_id(doc_id)))
+        return {whole[0].doc_id: [stored.chunk for stored in whole] for whole in found}
+
+    def files(self, *, skipped: bool = False) -> "list[FileInfo]":
+        """The files that were ingested; or with `skipped`, those in the same folders that ragpipe leaves out."""
+        from ragpipe.ingest.files import listing
+
+        found = self._live.read(lambda _: list((listing.skipped if skipped else listing.stored)(self._store)))
+        return sorted(found, key=lambda file: file.source)
 
     def documents(self) -> Iterator[Document]:
-        """Every document, hidden ones too: this is for whoever owns the index."""
-        from ragpipe.ingest.maintenance import stored_documents
+        """Every document."""
+        self.ping()
+        return map(documents.to_document, documents.everything(self._store))
 
-        self._existing(current=False)
-        return (document for document, _ in stored_documents(self._store))
+    def export(self, out: PathLike | None = None) -> Iterator[dict[str, Any]]:
+        """Every document as a JSON record that `ingest` reads back. With `out`, they are written there instead."""
+        from ragpipe.ingest import exports
 
-    def export(self) -> Iterator[dict[str, Any]]:
-        """Every document as a JSON record that `ingest` reads back into the same index."""
-        return map(points.to_record, self.documents())
+        self.ping()
+        if out is None:
+            return exports.records(self._store)
+        exports.write(exports.records(self._store), Path(*writing.many([out], "out")))
+        return iter(())
 
-    def status(self) -> dict[str, Any]:
-        """What the index is and holds, hidden documents included."""
-        manifest = self._existing(current=False).manifest
-        counts: Counter[str] = Counter()
-        for _, chunks in points.whole_versions(self._store.scan(fields=("sync",))):
-            counts.update(documents=bool(chunks), chunks=len(chunks), unfinished=not chunks)
-        roots = (note for name, note in self._store.notes().items() if name.startswith("root-"))
-        return {
-            "index": self._store.name,
-            **{name: int(counts[name]) for name in ("documents", "chunks", "unfinished")},
-            **manifest_to_json(manifest),
-            "fusion": asdict(self._fusion()),
-            "paths": {note["root"]: note["options"] for note in sorted(roots, key=lambda note: note["root"])},
-            "bytes": self._store.size(),
-        }
+    def status(self) -> "Status":
+        """What the index is and holds."""
+        from ragpipe.ingest.status import status
+
+        return status(self._store, self._live.existing().manifest, asdict(self.fusion))
+
+    def ping(self) -> None:
+        """Raise `RagpipeError` unless the index is there and can answer."""
+        self._live.existing()
+        self._live.read(lambda _: self._store.verify())
+
+    @property
+    def exists(self) -> bool:
+        return self._live.describe() is not None
 
     @property
     def model(self) -> ModelSpec | None:
         """The embedding model, or None for a lexical index."""
-        return self._existing().manifest.model
+        return self._live.existing().manifest.model
 
     @property
     def fusion(self) -> Fusion:
         """The fusion that a search uses unless it names another."""
-        return self._reading(lambda _: self._fusion())
+        return self._live.read(lambda _: fusion.stored_in(self._store.notes()))
 
     def set_fusion(self, chosen: Fusion) -> None:
-        self._existing()
-        with self._store.writing():
+        if not isinstance(chosen, Fusion):
+            raise UsageError(f'set_fusion takes a Fusion, such as Fusion("dbsf"), not {chosen!r}.')
+        self._live.existing()
+        with self._live.writing():
             self._store.set_note("fusion", asdict(fusion.check(chosen)))
 
     def destroy(self) -> None:
         """Remove the whole index."""
         self._store.destroy()
-        self._encoders = None
+        self._live = LiveIndex(self._store)
 
-    def _fusion(self) -> Fusion:
-        stored = self._store.notes().get("fusion")
-        return Fusion(**{**stored, "weights": tuple(stored["weights"])}) if stored else Fusion()
-
-    def _describe(self) -> Encoders | None:
-        with self._describing:
-            manifest = self._store.describe()
-            if not (self._encoders and self._encoders.manifest == manifest):
-                self._encoders = Encoders(manifest) if manifest else None
-            return self._encoders
-
-    def _existing(self, *, current: bool = True) -> Encoders:
-        encoders = self._describe()
-        if encoders is None:
-            raise StoreError(f"There is no index at {self._store.name}. To make one: ragpipe ingest PATH")
-        if current:
-            encoders.check_current(self._store.name)
-        return encoders
-
-    def _reading(self, read: Callable[[Encoders], T]) -> T:
-        def run() -> T:
-            encoders = self._encoders or self._existing()
-            encoders.check_current(self._store.name)
-            try:
-                result = read(encoders)
-            except ReplacedError:
-                self._existing()
-                raise
-            # Another thread may have noticed a rebuild first, and moved the store on to other vectors.
-            with self._describing:
-                replaced = self._encoders is not encoders
-            if replaced:
-                raise ReplacedError(f"{self._store.name} was rebuilt during the search. Try again.")
-            return result
-
-        return _again_if_replaced(run)
-
-    @contextmanager
-    def _changing(self, encoders: Encoders, progress: Progress, *, dry_run: bool) -> Iterator[tuple["Update", "Roots"]]:
-        """Plan inside this context; leaving it carries the plan out."""
-        from ragpipe.ingest.ledger import Ledger
-        from ragpipe.ingest.roots import Roots
-        from ragpipe.ingest.update import Update
-
-        store = self._store
-        with nullcontext() if dry_run else store.writing(), _spooling(), closing(Ledger()) as ledger:
-            found = store.describe()
-            if found not in (None, encoders.manifest):
-                raise ReplacedError(f"{store.name} was rebuilt while this command ran. Run it again.")
-            if found:
-                ledger.load(store)
-            update = Update(store, encoders, ledger, progress, dry_run=dry_run)
-            roots = Roots(store, store.notes() if found else {}, ledger)
-            yield update, roots
-            if dry_run:
-                update.commit()
-                return
-            if not found:
-                store.create(encoders.manifest)
-            self._encoders = encoders
-            roots.save(finished=False)
-            update.commit()
-            roots.save(finished=True)
-            store.confirm()
+    def _visible(self, doc_id: str, caller: Caller | None) -> list[StoredChunk]:
+        caller = caller or Caller()
+        visible = access.visible_to(caller)
+        return self._live.read(lambda _: documents.find(self._store, caller.tenant, _checked_id(doc_id), visible))
 
 
-def _again_if_replaced(run: Callable[[], T]) -> T:
-    try:
-        return run()
-    except ReplacedError:
-        return run()
-
-
-@contextmanager
-def _spooling() -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.OperationalError as error:
-        raise StoreError(
-            f"Cannot write a temporary file ({error}). Nothing was lost: make room, or set TMPDIR, and run this again."
-        ) from error
-
-
-def _many(values: PathLike | Iterable[PathLike]) -> list[str]:
-    return [os.fspath(value) for value in ([values] if isinstance(values, str | os.PathLike) else values)]
+def _checked_id(doc_id: str) -> str:
+    if not isinstance(doc_id, str):
+        raise UsageError(f"A document's id is a string, such as a hit's doc_id, not {doc_id!r:.60}.")
+    return doc_id

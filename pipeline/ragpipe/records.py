@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
 
+FORMAT = 2
+"""The format in which indexes are written. Every earlier one is read."""
+
 RECOGNISED = "recognised"
 """Marks text that OCR read from a picture."""
 CONTENTS = "contents"
@@ -65,6 +68,7 @@ class Document:
     source: str = ""
     """The file's name in the index. A reader sets it only from the `_source` of an exported record."""
     access: Access = Access()
+    """Who may see it. Access fields in `metadata` and the options of a run narrow this further."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,6 +140,7 @@ class Manifest:
     dictionary: str
     chunk_size: int
     layout: Layout = Layout()
+    format: int = FORMAT
 
 
 @dataclass(frozen=True, slots=True)

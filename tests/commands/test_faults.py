@@ -9,12 +9,13 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
 from kit import COMMAND, assert_same_ranking, found, ragpipe, texts, write, write_records
 from ragpipe import Caller, Index, RagpipeError
-from ragpipe.store import embedded
+from ragpipe.store import copies, embedded
 
 KILLS = int(os.environ.get("RAGPIPE_TEST_KILLS", "4"))
 # Announces when it starts to write, and optimises often, so that kills land where they can do harm.
@@ -121,18 +122,17 @@ def test_a_narrow_caller_gets_k_hits_from_an_optimised_index(new_index, tmp_path
     ]
     index = new_index()
     index.ingest(write_records(tmp_path / "r.jsonl", records), model="none")
-    assert [path.name for path in index._store._folder.glob("shard-*")] == ["shard-2"]
+    assert [path.name for path in index._store._folder.path.glob("shard-*")] == ["shard-2"]
     hits = found(index, "休暇", k=50, caller=Caller(groups=("few",)))
     assert len(hits) == 50
     assert all(int(doc_id[1:]) % 100 == 0 for doc_id in hits)
 
 
 def assert_same_hits_without_the_shortcut(index, text):
-    state = index._store._state
-    pristine, quick = state["pristine"], index.search(text).hits
-    state["pristine"] = False
+    folder, quick = index._store._folder, index.search(text).hits
+    state, folder.state = folder.state, replace(folder.state, pristine=False)
     assert index.search(text).hits == quick
-    state["pristine"] = pristine
+    folder.state = state
 
 
 def test_idf_is_the_same_with_and_without_the_shortcut_for_a_pristine_shard(new_index, tmp_path, monkeypatch):
@@ -140,7 +140,7 @@ def test_idf_is_the_same_with_and_without_the_shortcut_for_a_pristine_shard(new_
     index = new_index()
     index.ingest(write_records(tmp_path / "r.jsonl", edition(0, 2100)), model="none")
     index.ingest(write(tmp_path / "added.txt", "休暇の追加"))
-    assert index._store._state["pristine"]
+    assert index._store._folder.state.pristine
     assert_same_hits_without_the_shortcut(index, "文書7の休暇")
 
 
@@ -150,7 +150,7 @@ def test_an_edited_shard_takes_the_shortcut_only_once_it_is_rebuilt(new_index, t
     records = [{"_id": f"d{n}", "text": f"文書{n}の休暇{'と手当' * (n % 3)}"} for n in range(2400)]
     for kept in (2400, 1200, 1190):
         index.ingest(write_records(tmp_path / "r.jsonl", records[:kept]), model="none")
-        states.append(index._store._state["pristine"])
+        states.append(index._store._folder.state.pristine)
         assert_same_hits_without_the_shortcut(index, "文書7の手当")
     assert states == [True, True, False]
 
@@ -158,13 +158,13 @@ def test_an_edited_shard_takes_the_shortcut_only_once_it_is_rebuilt(new_index, t
 def test_a_long_ingest_merges_its_segments_once_at_the_end(new_index, tmp_path, monkeypatch):
     monkeypatch.setattr(embedded, "_LOOSE_AT_REST", 100)
     monkeypatch.setattr(embedded, "_LOOSE_WHILE_WRITING", 256)
-    optimize, merges = embedded.Shard.optimize, []
+    optimize, merges = copies.optimize, []
 
     def watched(path, manifest, *, merge):
         merges.append(merge)
         return optimize(path, manifest, merge=merge)
 
-    monkeypatch.setattr(embedded.Shard, "optimize", watched)
+    monkeypatch.setattr(copies, "optimize", watched)
     index, path = new_index(), write_records(tmp_path / "r.jsonl", [{"text": f"休暇{n}"} for n in range(512)])
     index.ingest(path, model="none")
     assert merges == [False, False, True]

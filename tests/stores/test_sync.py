@@ -9,7 +9,7 @@ import pytest
 from kit import MINILM, assert_same_ranking, counts, found, texts, write, write_records
 from ragpipe import Caller, Index, RagpipeError
 from ragpipe.errors import ModelError
-from ragpipe.ingest import averages, update
+from ragpipe.ingest import averages, commit
 from ragpipe.models import Embedder
 
 HR = Caller(groups=("hr",))
@@ -86,6 +86,7 @@ def test_a_folder_around_the_index_is_restricted_and_synced_throughout(tmp_path,
         index.ingest(docs, model="none", acl=["hr"])
         assert (found(index, "休暇"), found(index, "休暇", caller=HR)) == ([], ["docs/sub/leave.txt"])
         (docs / "sub/leave.txt").unlink()
+        write(docs / "sub/new.txt", "追加")
         assert index.ingest(docs).removed == 1
 
 
@@ -141,7 +142,7 @@ def test_a_file_that_breaks_keeps_its_old_version_under_any_new_restriction(inde
     write_records(docs / "faq.jsonl", ["質問", "回答"])
     index.ingest(docs, model="none")
     before = texts(index)
-    write(docs / "expenses.md", "---\nacl: [unclosed\n---\n新しい本文")
+    (docs / "expenses.md").write_bytes(bytes(range(256)))
     write(docs / "faq.jsonl", '{"_id": "d0", "text": "質問"}\n{"_id": "d1", "te')
     assert [failure.source for failure in index.ingest(docs).failed] == ["docs/expenses.md", "docs/faq.jsonl"]
     assert texts(index) == before
@@ -165,7 +166,7 @@ def test_a_model_that_fails_loses_nothing_and_the_next_run_goes_on(index, tmp_pa
             raise ModelError("out of memory")
         return real(self, passages)
 
-    monkeypatch.setattr(update, "BATCH", 4)
+    monkeypatch.setattr(commit, "BATCH", 4)
     monkeypatch.setattr(Embedder, "embed_documents", failing)
     with pytest.raises(ModelError):
         index.ingest(path)
@@ -226,7 +227,7 @@ def test_a_dry_run_shows_the_plan_and_changes_nothing(index, docs):
         index.status()
     index.ingest(docs, model="none")
     before = texts(index)
-    (docs / "sub/leave.txt").unlink()
+    shutil.rmtree(docs / "sub")
     write(docs / "expenses.md", "変更")
     plan = index.ingest(docs, dry_run=True, acl=["hr"]).plan
     assert [(s["action"], s["doc_id"]) for s in plan] == [
@@ -273,7 +274,8 @@ def test_files_do_not_lift_the_restriction_of_their_exported_copies(index, new_i
     index.ingest(
         write(tmp_path / "b.jsonl", "".join(json.dumps(line) + "\n" for line in source.export())), model="none"
     )
-    assert len(index.ingest(docs).failed) == 2
+    copy = shutil.copytree(docs, tmp_path / "elsewhere/docs")
+    assert len(index.ingest(copy).held) == 2
     assert found(index, "休暇") == []
 
 

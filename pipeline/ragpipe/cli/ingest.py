@@ -1,5 +1,6 @@
 """`ragpipe ingest` and `ragpipe reindex`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -7,11 +8,11 @@ import click
 from ragpipe.cli import terminal
 from ragpipe.cli.options import build_options, index_options, json_option
 from ragpipe.index import Index
-from ragpipe.ingest.report import IngestReport
+from ragpipe.ingest.report import Counts, IngestReport
 
 
 @click.command("ingest")
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.argument("paths", metavar="PATH...", nargs=-1, type=click.Path(readable=False))
 @index_options
 @build_options
 @click.option("--tenant", metavar="NAME", help="Only this tenant's callers may see these documents.")
@@ -19,13 +20,19 @@ from ragpipe.ingest.report import IngestReport
 @click.option("--classification", type=click.IntRange(0), help="The clearance that it takes to see them.")
 @click.option("--valid-from", metavar="DATE", help="Their first valid day.")
 @click.option("--valid-until", metavar="DATE", help="Their last valid day.")
+@click.option("--acl-field", metavar="NAME", help="The column with the groups who may see a record.")
+@click.option("--allow-wider-access", is_flag=True, help="Let in what was held back, or lift a path's restriction.")
+@click.option("--exclude", metavar="PATTERN", multiple=True, help="Leave out such files and folders. Repeats.")
+@click.option("--include-hidden/--no-include-hidden", default=None, help="Read hidden sheets, rows, slides and text.")
+@click.option("--ocr/--no-ocr", default=True, help="Recognise scanned pages.  [default: ocr]")
+@click.option("--synonyms", type=click.Path(exists=True, dir_okay=False), help="Lines of words that mean the same.")
 @click.option("--encoding", metavar="NAME", help="Of text files.  [default: UTF-8, UTF-16, CP932 or EUC-JP]")
 @click.option("--id-field", metavar="NAME", help="The column with a record's id.")
 @click.option("--title-field", metavar="NAME", help="The column with a record's title.")
 @click.option("--text-field", metavar="NAME", help="The column with a record's text.")
 @click.option("--dry-run", is_flag=True, help="Show the plan and change nothing.")
 @json_option
-def ingest_command(location: str, collection: str, acl: tuple[str, ...], as_json: bool, **options: Any) -> None:
+def ingest_command(location: str, collection: str, as_json: bool, **options: Any) -> None:
     """Make the index match these files and folders: add, update and remove.
 
     The index remembers its model, analyzer and chunk size, and the other options for each path.
@@ -35,7 +42,8 @@ def ingest_command(location: str, collection: str, acl: tuple[str, ...], as_json
       ragpipe ingest handbook/ faq.csv
     """
     with Index.open(location, collection) as index, terminal.progress() as progress:
-        report = index.ingest(acl=acl or None, progress=progress, **options)
+        options |= {name: None for name in ("acl", "exclude") if not options[name]}
+        report = index.ingest(progress=progress, **options)
     print_report(report, as_json=as_json, dry_run=options["dry_run"])
 
 
@@ -70,14 +78,36 @@ def print_report(report: IngestReport, *, as_json: bool, dry_run: bool) -> None:
         for step in report.plan:
             source = "" if step["source"] == step["doc_id"] else f"  ({step['source']})"
             click.echo(f"{step['action']:<7}" + terminal.one_line(step["doc_id"] + source))
-        click.echo(
-            f"{'Dry run, nothing changed. ' if dry_run else ''}Documents: {report.added:,} added, "
-            f"{report.updated:,} updated, {report.unchanged:,} unchanged, {report.removed:,} removed"
-            f"{f', {len(report.failed):,} failed' if report.failed else ''}. "
-            f"Chunks: {report.chunks:,} written, {report.embedded:,} embedded."
-        )
-        if report.skipped:
-            kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(report.skipped.items()))
-            click.echo(terminal.one_line(f"Skipped files of other types: {kinds}."))
+        for line in _summary(report, dry_run=dry_run):
+            click.echo(terminal.one_line(line))
     if report.failed:
         raise click.exceptions.Exit(1)
+
+
+def _summary(report: IngestReport, *, dry_run: bool) -> Iterator[str]:
+    if dry_run:
+        yield "Dry run, nothing changed."
+    if report.files != Counts():
+        yield f"Files: {_counted(report.files)}."
+    failed = f", {len(report.failed):,} failed" if report.failed else ""
+    yield f"Documents: {_counted(report)}{failed}. Chunks: {report.chunks:,} written, {report.embedded:,} embedded."
+    if report.held:
+        yield f"Held back: {_first(report.held)}. To list them: ragpipe list --held"
+    if report.recognised:
+        yield f"Read with OCR: {_first(report.recognised)}. To list them: ragpipe list --recognised"
+    if report.hidden:
+        yield f"Left out because hidden: {_kinds(report.hidden)}. To read them too: --include-hidden"
+    if report.skipped:
+        yield f"Skipped files: {_kinds(report.skipped)}. To list them: ragpipe list --skipped"
+
+
+def _counted(counts: Counts) -> str:
+    return ", ".join(f"{getattr(counts, name):,} {name}" for name in ("added", "updated", "unchanged", "removed"))
+
+
+def _kinds(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {kind}" for kind, count in sorted(counts.items()))
+
+
+def _first(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")

@@ -1,12 +1,15 @@
-"""`ragpipe status`, `export` and `delete`."""
+"""The commands for an index's owner: `status`, `list`, `show`, `check`, `export` and `delete`."""
 
+from dataclasses import asdict
 from typing import Any
 
 import click
 
+from ragpipe.chunking import heading_line
 from ragpipe.cli import terminal
 from ragpipe.cli.ingest import print_report
 from ragpipe.cli.options import index_options, json_option
+from ragpipe.errors import RagpipeError
 from ragpipe.index import Index
 
 
@@ -34,6 +37,7 @@ def status_command(location: str, collection: str, as_json: bool) -> None:
         ("analyzer", f"{status['analyzer']} ({status['dictionary']})"),
         ("chunk size", status["chunk_size"] or "whole records"),
         ("fusion", _pairs(status["fusion"])),
+        ("synonyms", status["synonyms"] and f"{status['synonyms']:,} groups"),
         ("layout", _pairs(status["layout"])),
         ("size", status["bytes"] and f"{status['bytes'] / 1e6:,.1f} MB"),
         *(("path", f"{path} {_pairs(options)}") for path, options in status["paths"].items()),
@@ -43,18 +47,108 @@ def status_command(location: str, collection: str, as_json: bool) -> None:
             click.echo(f"{name:<12}{terminal.one_line(str(value)).strip()}")
 
 
-@click.command("export")
+@click.command("list")
 @index_options
-@click.option("--json", is_flag=True, expose_value=False, help="The output is JSON with or without this.")
-def export_command(location: str, collection: str) -> None:
-    """Print every document as JSON Lines, restricted ones too. `ingest` reads it back.
+@click.option("--held", "state", flag_value="held", help="Only those held back for their access.")
+@click.option("--failed", "state", flag_value="failed", help="Only those that could not be read whole.")
+@click.option("--recognised", "state", flag_value="recognised", help="Only those read with OCR.")
+@click.option("--skipped", "state", flag_value="skipped", help="Those in the same folders that are left out.")
+@json_option
+def list_command(location: str, collection: str, state: str | None, as_json: bool) -> None:
+    """List the files in the index, restricted ones too.
 
     \b
     Example:
-      ragpipe export > backup.jsonl
+      ragpipe list --failed
     """
     with Index.open(location, collection) as index:
-        for record in index.export():
+        files = index.files(skipped=state == "skipped")
+    if state:
+        files = [file for file in files if file.state == state or (state == "recognised" and file.recognised)]
+    if as_json:
+        terminal.print_json({"files": [asdict(file) for file in files]})
+        return
+    for file in files:
+        notes = [f"{file.documents:,} records"] * (file.documents > 1) + [f"{file.chunks:,} chunks"] * bool(file.chunks)
+        notes += ["recognised"] * file.recognised + [file.state] * (file.state != "indexed")
+        problem = f": {file.problems[0]}" if file.problems else ""
+        click.echo(terminal.one_line(file.source) + "\t" + terminal.one_line((", ".join(notes) or "no text") + problem))
+
+
+@click.command("show")
+@click.argument("doc_id")
+@click.option("--tenant", metavar="NAME", help="The tenant whose document this is.")
+@index_options
+@json_option
+def show_command(doc_id: str, tenant: str | None, location: str, collection: str, as_json: bool) -> None:
+    """Show the chunks of a document, restricted or not, as they are searched.
+
+    \b
+    Example:
+      ragpipe show handbook/leave.md
+    """
+    with Index.open(location, collection) as index:
+        shown = index.show(doc_id, tenant=tenant)
+    if not shown:
+        raise RagpipeError(f"There is no document or file {doc_id}. `ragpipe list` names the files; see also --tenant.")
+    if as_json:
+        fields = ("text", "headings", "location", "start", "marks")
+        chunks = [
+            {"doc_id": name, "chunk": number} | {field: getattr(chunk, field) for field in fields}
+            for name, found in shown.items()
+            for number, chunk in enumerate(found)
+        ]
+        terminal.print_json({"doc_id": doc_id, "chunks": chunks})
+        return
+    for name, found in shown.items():
+        for number, chunk in enumerate(found):
+            about = filter(None, (chunk.location, *chunk.marks, heading_line("", chunk.headings)))
+            click.secho(terminal.one_line(", ".join((f"-- {name}, chunk {number}", *about))), bold=True)
+            click.echo(terminal.plain(chunk.text) + "\n")
+
+
+@click.command("check")
+@index_options
+@click.option("--repair", is_flag=True, help="Build a damaged index again from its files.")
+@json_option
+def check_command(location: str, collection: str, repair: bool, as_json: bool) -> None:
+    """Read all of the index, and exit 1 if it is damaged.
+
+    \b
+    Example:
+      ragpipe check
+    """
+    with Index.open(location, collection) as index, terminal.progress() as progress:
+        report = index.check(repair=repair, progress=progress)
+    for damage in report.damage:
+        click.echo(terminal.one_line(f"error: The index is damaged: {damage}."), err=True)
+    if report.remedy:
+        click.echo(terminal.one_line(f"To build it again from its files: {report.remedy}"), err=True)
+    if as_json:
+        terminal.print_json(report.to_json())
+    elif report.repair:
+        print_report(report.repair, as_json=False, dry_run=False)
+    if report.whole and not as_json:
+        click.echo(f"The index is whole: {report.documents:,} documents in {report.chunks:,} chunks.")
+        if report.unfinished:
+            click.echo(f"An ingest has not finished {report.unfinished:,} more. If it was interrupted, run it again.")
+    if report.damage or (report.repair and report.repair.failed):
+        raise click.exceptions.Exit(1)
+
+
+@click.command("export")
+@index_options
+@click.option("--out", type=click.Path(dir_okay=False), help="Write this file, whole or not at all.  [default: stdout]")
+@click.option("--json", is_flag=True, expose_value=False, help="The output is JSON with or without this.")
+def export_command(location: str, collection: str, out: str | None) -> None:
+    """Write every document as JSON Lines, restricted ones too. `ingest` reads it back.
+
+    \b
+    Example:
+      ragpipe export --out backup.jsonl
+    """
+    with Index.open(location, collection) as index:
+        for record in index.export(out):
             terminal.print_json(record)
 
 

@@ -17,6 +17,7 @@ _CONTROLS = "\x7f-\x9f\u202a-\u202e\u2066-\u2069"
 _UNSAFE = re.compile(f"[\x00-\x08\x0b-\x1f{_CONTROLS}\ud800-\udfff]")
 _UNSAFE_IN_JSON = re.compile(f"[{_CONTROLS}\u2028\u2029]")
 _LOG_EVERY = 10.0
+_ESTIMATE_AFTER = 5.0
 
 
 def plain(text: str) -> str:
@@ -49,15 +50,26 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
     from rich import progress as bars
 
     columns = (bars.TextColumn("{task.description}"), bars.BarColumn(), bars.MofNCompleteColumn())
-    with bars.Progress(*columns, bars.TimeRemainingColumn(), console=console(stderr=True), transient=True) as display:
-        tasks: dict[str, bars.TaskID] = {}
+    left = bars.TextColumn("{task.fields[left]}")
+    with bars.Progress(*columns, left, console=console(stderr=True), transient=True) as display:
+        tasks: dict[str, tuple[bars.TaskID, float]] = {}
 
         def show(stage: str, done: int, total: int) -> None:
             if stage not in tasks:
-                tasks[stage] = display.add_task(stage, total=None)
-            display.update(tasks[stage], completed=done, total=total or None)
+                tasks[stage] = display.add_task(stage, total=None, left=""), time.monotonic()
+            task, began = tasks[stage]
+            estimate = _estimate(time.monotonic() - began, done, total)
+            display.update(task, completed=done, total=total or None, left=estimate)
 
         yield show
+
+
+def _estimate(elapsed: float, done: int, total: int, lead: str = "") -> str:
+    """Nothing at first: the first units pay for loading a model, and files differ too much for a few to tell."""
+    if elapsed < _ESTIMATE_AFTER or not max(10, total / 20) <= done < total:
+        return ""
+    seconds = elapsed / done * (total - done)
+    return f"{lead}about {seconds:.0f} s left" if seconds < 120 else f"{lead}about {seconds / 60:.0f} min left"
 
 
 def _log_lines() -> Callable[[str, int, int], None]:
@@ -70,6 +82,6 @@ def _log_lines() -> Callable[[str, int, int], None]:
         elapsed = now - began.setdefault(stage, now)
         if now - logged >= _LOG_EVERY and 0 < done < total:
             logged = now
-            click.echo(f"{stage}: {done:,} of {total:,}, about {elapsed / done * (total - done):.0f} s left", err=True)
+            click.echo(f"{stage}: {done:,} of {total:,}{_estimate(elapsed, done, total, ', ')}", err=True)
 
     return show

@@ -1,114 +1,117 @@
-"""What the index holds and what is to be written, in a temporary database, so that memory does not grow with either.
+"""A run's working notes, in a temporary database, so that memory does not grow with the input. All SQL is here.
 
-The points are the only lasting record. The ledger is read from them at the start of each run.
+The points are the only lasting record. The ledger holds those that a run may touch, and what it plans to write.
 """
 
 import json
 import pickle
 import sqlite3
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal
 
-from ragpipe.ingest.origins import absolute
-from ragpipe.store.protocol import Store
-from ragpipe.stored import points
+from ragpipe.errors import StoreError
+from ragpipe.stored.bookkeeping import Trace
+from ragpipe.stored.chunk import ChunkHead
+
+Queue = Literal["planned", "doubtful", "traces", "narrowed", "stale"]
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
-CREATE TABLE stored (
-    id TEXT PRIMARY KEY, key, version, chunks, written, spot, digest, lengths, averages,
-    tenant, doc_id, source, place, origin, file, stamp, imported, open, renamed DEFAULT 0
-) WITHOUT ROWID;
-CREATE INDEX by_key ON stored (key);
-CREATE INDEX by_origin ON stored (origin);
-CREATE INDEX by_source ON stored (source);
-CREATE TABLE vectors (digest TEXT PRIMARY KEY, id) WITHOUT ROWID;
-CREATE TABLE seen (key TEXT PRIMARY KEY, version, place) WITHOUT ROWID;
-CREATE TABLE names (source TEXT PRIMARY KEY, origin) WITHOUT ROWID;
-CREATE TABLE held (origin TEXT PRIMARY KEY) WITHOUT ROWID;
-CREATE TABLE doomed (id TEXT PRIMARY KEY, key) WITHOUT ROWID;
-CREATE INDEX doomed_by_key ON doomed (key);
-CREATE TABLE planned (id, tenant, lengths, digest, entry);
+CREATE TABLE stored (key, id, path, head, PRIMARY KEY (key, id)) WITHOUT ROWID;
+CREATE INDEX stored_by_path ON stored (path, key);
+CREATE TABLE decided (key TEXT PRIMARY KEY, place) WITHOUT ROWID;
+CREATE TABLE doomed (key, id, PRIMARY KEY (key, id)) WITHOUT ROWID;
+CREATE TABLE queued (queue, item);
+CREATE INDEX queued_by_queue ON queued (queue);
+CREATE TABLE vectors (digest TEXT PRIMARY KEY, vector);
+CREATE TABLE restricted (key TEXT PRIMARY KEY, trace);
+CREATE TABLE landmarks (landmark, key, PRIMARY KEY (landmark, key)) WITHOUT ROWID;
 """
-_SYNC = ("version", "chunks", "written", "spot", "digest")
-FIELDS = ("sync", "tenant_id", "doc_id", "source", "place", "gate")
-
-
-class Provenance(NamedTuple):
-    """The file that a document was read from."""
-
-    origin: str
-    """Its path, in portable form."""
-    file: str
-    """A digest of its bytes."""
-    stamp: str
-    """For a file that is one document, a digest of all that decides the outcome of reading it."""
-    imported: bool = False
+_AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 class Ledger:
     def __init__(self) -> None:
         self._db = sqlite3.connect("")
-        self._db.row_factory = sqlite3.Row
         self._db.executescript(_SCHEMA)
 
-    def close(self) -> None:
-        self._db.close()
+    @classmethod
+    @contextmanager
+    def temporary(cls) -> Iterator["Ledger"]:
+        ledger = cls()
+        try:
+            yield ledger
+        except sqlite3.OperationalError as error:
+            raise StoreError(
+                f"Cannot write a temporary file ({error}). Nothing was lost: make room, or set TMPDIR, and try again."
+            ) from error
+        finally:
+            ledger._db.close()
 
-    def run(self, statement: str, *values: object) -> sqlite3.Cursor:
-        return self._db.execute(statement, values)
+    def add_stored(self, heads: Iterable[ChunkHead]) -> None:
+        rows = ((head.key, head.id, head.provenance.path, pickle.dumps(head)) for head in heads)
+        self._db.executemany("INSERT OR IGNORE INTO stored VALUES (?, ?, ?, ?)", rows)
 
-    def one(self, statement: str, *values: object) -> Any:
-        return self.run(statement, *values).fetchone()
+    def stored(self, key: str) -> list[ChunkHead]:
+        return list(self._items("SELECT head FROM stored WHERE key = ? ORDER BY id", key))
 
-    def load(self, store: Store) -> None:
-        def row(point_id: str, payload: points.Payload) -> tuple[object, ...]:
-            sync = payload["sync"]
-            return (
-                *(point_id, points.key_of(point_id), *map(sync.get, _SYNC)),
-                *(json.dumps(sync["lengths"]), sync["averages"]),
-                *(payload["tenant_id"], payload["doc_id"], payload["source"], payload["place"]),
-                absolute(sync["origin"], store.home),
-                *(sync["file"], sync["stamp"], sync["imported"], payload["gate"].startswith("open")),
-            )
+    def stored_keys(self, among: Iterable[str]) -> set[str]:
+        return set(self._values(f"SELECT key FROM stored WHERE key {_AMONG}", json.dumps(list(among))))
 
-        self.run("DELETE FROM stored")
-        rows = (row(point.id, point.payload) for point in store.scan(fields=FIELDS))
-        self._db.executemany(f"INSERT INTO stored VALUES ({'?, ' * 18}0)", rows)
-        self.run("INSERT OR IGNORE INTO vectors SELECT digest, id FROM stored")
+    def undecided(self, path: str | None = None) -> list[str]:
+        """The keys of the stored documents, of one file or of all, that the run has neither kept nor removed."""
+        among, values = ("", ()) if path is None else ("WHERE path = ?", (path,))
+        return list(self._values(f"SELECT key FROM stored {among} EXCEPT SELECT key FROM decided", *values))
 
-    def keep_only(self, key: str, version: str) -> None:
-        """Mark the document's other versions for deletion."""
-        # By the part of the version that is in the id, so that a point is never both written and deleted.
-        self.run(
-            "INSERT OR IGNORE INTO doomed SELECT id, key FROM stored WHERE key = ? AND substr(version, 1, 8) != ?",
-            key,
-            version[:8],
-        )
+    def decide(self, key: str, place: str) -> None:
+        self._db.execute("INSERT OR IGNORE INTO decided VALUES (?, ?)", (key, place))
 
-    def whole_version(self, key: str) -> str | None:
-        row = self.one(
-            "SELECT version FROM stored WHERE key = ? GROUP BY version HAVING count(*) = chunks "
-            "ORDER BY max(written) DESC",
-            key,
-        )
-        return str(row[0]) if row else None
+    def decided_at(self, key: str) -> str | None:
+        return next(self._values("SELECT place FROM decided WHERE key = ?", key), None)
 
-    def plan(self, point_id: str, tenant: str, lengths: Sequence[int], digest: str, entry: object) -> None:
-        self.run(
-            "INSERT INTO planned VALUES (?, ?, ?, ?, ?)",
-            point_id,
-            tenant,
-            str(list(lengths)),
-            digest,
-            pickle.dumps(entry),
-        )
+    def doom(self, heads: Iterable[ChunkHead]) -> None:
+        self._db.executemany("INSERT OR IGNORE INTO doomed VALUES (?, ?)", ((head.key, head.id) for head in heads))
 
-    def planned(self) -> Iterator[Any]:
-        return (pickle.loads(row[0]) for row in self.run("SELECT entry FROM planned ORDER BY rowid"))
+    def take_doomed(self, most: int, keys: Sequence[str] | None = None) -> list[str]:
+        """Some of the points to delete, of these documents or of any. Each is given once."""
+        among, values = ("", ()) if keys is None else (f"WHERE key {_AMONG}", (json.dumps(keys),))
+        rows = self._db.execute(f"SELECT key, id FROM doomed {among} LIMIT ?", (*values, most)).fetchall()
+        self._db.executemany("DELETE FROM doomed WHERE key = ? AND id = ?", rows)
+        return [point for _, point in rows]
 
+    def enqueue(self, queue: Queue, items: Iterable[object]) -> None:
+        self._db.executemany("INSERT INTO queued VALUES (?, ?)", ((queue, pickle.dumps(item)) for item in items))
 
-def within(column: str = "origin") -> str:
-    """SQL for "is the path ?1 or lies under it". "0" is the character after "/"."""
-    under = f"({column} >= rtrim(?1, '/') || '/' AND {column} < rtrim(?1, '/') || '0')"
-    return f"({column} = ?1 OR {under})"
+    def length(self, queue: Queue) -> int:
+        return int(next(self._values("SELECT count(*) FROM queued WHERE queue = ?", queue)))
+
+    def queued(self, queue: Queue) -> Iterator[Any]:
+        return self._items("SELECT item FROM queued WHERE queue = ? ORDER BY rowid", queue)
+
+    def clear(self, queue: Queue) -> None:
+        self._db.execute("DELETE FROM queued WHERE queue = ?", (queue,))
+
+    def add_vectors(self, vectors: Iterable[tuple[str, bytes]]) -> None:
+        """Dense vectors from another collection, by the digest of their text."""
+        self._db.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", vectors)
+
+    def vectors(self, digests: Iterable[str]) -> dict[str, bytes]:
+        return dict(self._db.execute(f"SELECT * FROM vectors WHERE digest {_AMONG}", (json.dumps(list(digests)),)))
+
+    def add_restricted(self, trace: Trace, landmarks: Iterable[str]) -> None:
+        """A restricted document that the run plans to write."""
+        self._db.execute("REPLACE INTO restricted VALUES (?, ?)", (trace.key, pickle.dumps(trace)))
+        rows = ((landmark, trace.key) for landmark in landmarks)
+        self._db.executemany("INSERT OR IGNORE INTO landmarks VALUES (?, ?)", rows)
+
+    def restricted(self, landmarks: Iterable[str]) -> Iterator[tuple[str, Trace]]:
+        joined = f"SELECT landmark, trace FROM landmarks JOIN restricted USING (key) WHERE landmark {_AMONG}"
+        rows = self._db.execute(joined, (json.dumps(list(landmarks)),))
+        return ((landmark, pickle.loads(trace)) for landmark, trace in rows)
+
+    def _values(self, statement: str, *values: object) -> Iterator[Any]:
+        return (row[0] for row in self._db.execute(statement, values))
+
+    def _items(self, statement: str, *values: object) -> Iterator[Any]:
+        return map(pickle.loads, self._values(statement, *values))

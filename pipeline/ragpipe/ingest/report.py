@@ -1,4 +1,4 @@
-"""What an ingest did."""
+"""What a run did."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
@@ -9,14 +9,26 @@ from ragpipe.records import Failure
 Progress = Callable[[str, int, int], None]
 """Called with a stage's name, the units done and the units in all."""
 
+_MOST_WARNINGS = 20
+
+
+def no_progress(stage: str, done: int, total: int) -> None:
+    """Progress that nobody watches."""
+
 
 @dataclass
-class IngestReport:
+class Counts:
     added: int = 0
     updated: int = 0
     unchanged: int = 0
     removed: int = 0
-    """These four count documents."""
+
+
+@dataclass
+class IngestReport(Counts):
+    """`added`, `updated`, `unchanged` and `removed` count documents: whole files, and the records of the others."""
+
+    files: Counts = field(default_factory=Counts)
     chunks: int = 0
     """Chunks written for new and changed documents."""
     embedded: int = 0
@@ -24,12 +36,25 @@ class IngestReport:
     refreshed: int = 0
     """Unchanged chunks written again, because their place in a file or BM25's average length moved."""
     failed: list[Failure] = field(default_factory=list)
+    """All that was not taken in, with the reason. What was held back is here too."""
+    held: list[str] = field(default_factory=list)
+    """The files and documents that were held back, because they would show restricted text to more callers."""
+    recognised: list[str] = field(default_factory=list)
+    """The files that this run read with OCR."""
     skipped: dict[str, int] = field(default_factory=dict)
     """Files left out, by suffix or reason."""
+    hidden: dict[str, int] = field(default_factory=dict)
+    """Sheets, rows, columns, slides and passages left out because they are hidden."""
     warnings: list[str] = field(default_factory=list)
     plan: list[dict[str, str]] = field(default_factory=list)
     """In a dry run, the action, id and source of each document that would change."""
     timings_ms: dict[str, float] = field(default_factory=dict)
+
+    def warn(self, warning: str) -> None:
+        if len(self.warnings) < _MOST_WARNINGS:
+            self.warnings.append(warning)
+        elif len(self.warnings) == _MOST_WARNINGS:
+            self.warnings.append("There are more warnings, which are not shown.")
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

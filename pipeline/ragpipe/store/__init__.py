@@ -10,6 +10,8 @@ from ragpipe.store.protocol import Store
 
 def open_store(location: str | os.PathLike[str], collection: str) -> Store:
     """Opening touches nothing: an index comes into being with its first ingest."""
+    if not (isinstance(location, str | os.PathLike) and isinstance(collection, str)):
+        raise UsageError("An index is named by a folder or a URL, and on a server by a collection's name too.")
     text = os.fspath(location)
     if re.match("(?i)https?://", text):
         from ragpipe.store.connection import Connection

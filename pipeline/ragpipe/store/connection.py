@@ -15,6 +15,7 @@ from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
 from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedResponse
 
 from ragpipe.errors import ReplacedError, StoreError, UsageError
+from ragpipe.network import is_loopback
 
 T = TypeVar("T")
 
@@ -39,6 +40,8 @@ class Connection:
         self.address = address
         self.patience = self.query_patience
         self._client, self._key, self._probe = client, key, probe
+        self._process = os.getpid()
+        self._connect: Callable[[int], QdrantClient] = lambda _: client
 
     @classmethod
     def to(cls, url: str) -> "Connection":
@@ -53,9 +56,11 @@ class Connection:
             raise UsageError("Write the URL like http://localhost:6333, with any key in QDRANT_API_KEY.") from None
         trust = ssl.create_default_context() if parts.scheme == "https" else False
 
+        local = is_loopback(parts.hostname)
+
         def client(timeout: int) -> QdrantClient:
             with warnings.catch_warnings():
-                if parts.hostname in ("localhost", "127.0.0.1", "::1"):
+                if local:
                     warnings.filterwarnings("ignore", "Api key is used with an insecure connection")
                 return QdrantClient(
                     url=parts.geturl().rstrip("/"),
@@ -67,12 +72,19 @@ class Connection:
                     cloud_inference=True,
                     pool_size=32,
                     verify=trust,
+                    # A proxy is for other machines, and would be handed the documents.
+                    trust_env=not local,
                 )
 
-        return cls(client(_TIMEOUT), url.rstrip("/"), key, client(_FIRST_CONTACT_TIMEOUT))
+        connection = cls(client(_TIMEOUT), url.rstrip("/"), key, client(_FIRST_CONTACT_TIMEOUT))
+        connection._connect = client
+        return connection
 
     def call(self, request: Callable[[QdrantClient], T]) -> T:
         """Every request that ragpipe makes can safely be repeated."""
+        if self._process != os.getpid():
+            # After a fork, parent and child would read each other's replies from the same sockets.
+            self._process, self._client = os.getpid(), self._connect(_TIMEOUT)
         if probe := self._probe:
             self._check_version(self._retrying(lambda: probe.info().version, patience=1.5))
             self._probe = None
@@ -118,7 +130,18 @@ class Connection:
             backoff = min(backoff * 2, 5.0)
 
     def _refusal(self, status: int | None, problem: str) -> StoreError:
-        if status in (401, 403) and "strict" not in problem.lower():
+        if re.search("(?i)strict|limit exceeded|exact search disabled", problem):
+            return self._error(
+                f"The strict mode of the collection at {self.address} refused the request ({problem}). "
+                "Raise that limit, or ask for fewer hits and candidates."
+            )
+        if status == 403 and re.search("(?i)access", problem):
+            return self._error(
+                f"The key in QDRANT_API_KEY is scoped too narrowly for this ({problem}). A key for searching and "
+                "updating covers the index's name and NAME__ragpipe_N; a new path or option, an upgrade and "
+                "`reindex` need one that may manage collections."
+            )
+        if status in (401, 403):
             return self._error(f"{self.address} refused the request ({problem}). Check QDRANT_API_KEY.")
         if self._probe:
             return self._error(f"{self.address} does not answer as a Qdrant server does ({status}).")

@@ -1,179 +1,228 @@
-"""An index in a folder. `ragpipe.json` describes it and names the live shard; replacing that file is the one commit."""
+"""An index in a folder, run by Qdrant's embedded engine."""
 
 import json
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import sys
+import time
+import uuid
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ragpipe.errors import RagpipeError, ReplacedError, StoreError, UsageError
+from ragpipe.errors import DamagedError, ReplacedError, StoreError, UsageError
 from ragpipe.filters import Filter, HasId
-from ragpipe.records import Manifest
-from ragpipe.store.lease import Lease
+from ragpipe.records import FORMAT, Manifest
+from ragpipe.store import copies, protocol
+from ragpipe.store.folder import Folder
 from ragpipe.store.protocol import EngineFusion, Point, Retriever, Scored, Store, manifest_from_json, manifest_to_json
 from ragpipe.store.shard import Shard
+from ragpipe.store.state import OURS, SPARE_FILE, STATE_FILE, State, sizes_of
 
-STATE_FILE = "ragpipe.json"
-_OURS = re.compile(r"ragpipe\.json.*|(?:open|turn|write)\.lock|shard-\d+|next|\.DS_Store|\.gitkeep|lost\+found")
 # The engine writes through memory maps, and a full disk would kill the process in the middle of a write.
 _RESERVE = 64 << 20
 # Changes since the last optimisation slow down opening, which a waiting query has to do.
 _LOOSE_AT_REST = 4_000
 _LOOSE_WHILE_WRITING = 25_000
-_UNTOUCHED = {"optimized": 0, "changes": 0, "pristine": True}
-
-
-def is_index(names: Sequence[str]) -> bool:
-    """Whether a folder with these entries is an index, or one that is being made."""
-    if STATE_FILE in names:
-        return any(name.startswith("shard-") for name in names)
-    return "write.lock" in names and all(map(_OURS.fullmatch, names))
+# Up to this many changes are made durable in the engine's log alone, which takes a hundredth of the time of a flush.
+_MOST_ONLY_LOGGED = 1_000 if sys.platform == "linux" else 0
+_PUBLISH_EVERY = 60.0
 
 
 class EmbeddedStore:
     shared = False
+    format = FORMAT
 
-    def __init__(self, folder: Path) -> None:
-        self.name = str(folder)
-        self._folder = folder.resolve()
-        self.home: Path | None = self._folder.parent
-        self._lease = Lease(self._folder, self._load, self._unload)
-        self._shard: Shard | None = None
-        self._state: dict[str, Any] = {}
+    def __init__(self, path: Path) -> None:
+        self._folder = folder = Folder(path)
+        self.name, self.options = folder.name, folder.options
+        self.home: Path | None = folder.path.parent
         self._described: Any = None
-        self._unflushed = False
-        self._changes = 0
+        self._changes = self._unflushed = self._writes = 0
         self._only_added = False
+        self._published = 0.0
 
     def describe(self) -> Manifest | None:
-        with self._errors():
-            if not (self._folder / STATE_FILE).exists():
+        with self._folder.errors():
+            if not self._folder.exists:
                 return None
-            self._described = self._read_state().get("manifest")
-        return manifest_from_json(self._described, self.name)
+            self._described = self._folder.read_state().manifest
+        manifest = manifest_from_json(self._described, self.name)
+        self.format = manifest.format
+        return manifest
 
     def create(self, manifest: Manifest) -> None:
         if (manifest.layout.shards, manifest.layout.replicas) != (1, 1):
             raise UsageError("Shards and replicas need a Qdrant server: give its URL as --index.")
-        with self._errors():
-            self._need_room(_RESERVE)
-            shutil.rmtree(self._folder / "shard-1", ignore_errors=True)
-            Shard.create(self._folder / "shard-1", manifest)
-            self._write_state({"manifest": manifest_to_json(manifest), "shard": 1, "notes": {}, **_UNTOUCHED})
+        with self._folder.errors():
+            self._folder.path.chmod(0o700)
+            self._begin_empty(State(manifest_to_json(manifest)))
         self.describe()
 
     def notes(self) -> dict[str, Any]:
         with self.together():
-            return dict(self._state["notes"])
+            return dict(self._folder.state.notes)
 
     def set_note(self, key: str, value: Any) -> None:
-        with self._open():
-            notes = {name: note for name, note in {**self._state["notes"], key: value}.items() if note is not None}
-            self._write_state({**self._state, "notes": notes})
+        with self._current():
+            notes = {**self._folder.state.notes, key: value}
+            self._folder.change(notes={name: note for name, note in notes.items() if note is not None})
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
-        lock = FileLock(self._folder / "write.lock")
-        with self._errors():
-            self._folder.mkdir(parents=True, exist_ok=True)
-            if not (self._folder / STATE_FILE).exists() and not all(_OURS.fullmatch(e.name) for e in self._entries()):
-                raise StoreError(f"{self.name} holds other files and is not an index. Give --index a new folder.")
-            try:
-                lock.acquire(blocking=False)
-            except Timeout:
-                raise StoreError(f"Another ingest is writing to {self.name}. Run this again when it ends.") from None
+    def writing(self, patience: float = 0) -> Iterator[None]:
+        folder = self._folder
+        lock = FileLock(folder.path / "write.lock")
         try:
-            yield
-            if self._changes or self._only_added:
-                with self._open() as shard:
-                    shard.engine.flush()
-                    self._unflushed = False
-                    changes = self._state["changes"] + self._changes
-                    self._write_state({**self._state, "changes": changes, "pristine": self._only_added})
-                    self._changes = 0
+            with folder.errors():
+                folder.path.mkdir(0o700, parents=True, exist_ok=True)
+                if not folder.exists and not all(OURS.fullmatch(entry.name) for entry in folder.path.iterdir()):
+                    raise StoreError(f"{self.name} holds other files and is not an index. Give --index a new folder.")
+                try:
+                    lock.acquire(patience, poll_interval=0.01)
+                except Timeout:
+                    raise StoreError(
+                        f"Another ingest is writing to {self.name}. Run this again when it ends."
+                    ) from None
+            folder.writing = True
+            try:
+                yield
+                if self._changes or self._only_added:
+                    self._finish()
+            finally:
+                folder.writing, self._only_added, self._changes = False, False, 0
         finally:
-            self._only_added = False
-            lock.release()
+            lock.release(force=True)
 
-    @contextmanager
-    def together(self) -> Iterator[None]:
-        with self._errors(only=(OSError, json.JSONDecodeError)), self._lease.hold():
-            yield
+    def publish(self) -> None:
+        with self._open() as shard:
+            self._make_durable(shard)
+            self._folder.change(revision=uuid.uuid4().hex)
+        self._published = time.monotonic()
+
+    def revision(self) -> Hashable | None:
+        with self.together():
+            state = self._folder.state
+            return None if state.points is None else (state.revision, self._writes)
+
+    def verify(self) -> None:
+        with self._open():
+            self._folder.check_files(self._folder.state)
+
+    def start_afresh(self) -> bool:
+        folder = self._folder
+        with folder.errors():
+            try:
+                folder.read_state()
+            except DamagedError:
+                self._restore_state()
+            try:
+                self.describe()
+                self.verify()
+                sum(1 for _ in self.scan())
+                return False
+            except StoreError:
+                folder.close()
+            with folder.hold():
+                state, aside = folder.state, folder.path / "damaged"
+                if folder.shard_path(state.shard).exists():
+                    shutil.rmtree(aside, ignore_errors=True)
+                    folder.shard_path(state.shard).rename(aside)
+                self._begin_empty(State(state.manifest | {"format": FORMAT}, state.shard + 1, state.notes))
+        self.describe()
+        return True
+
+    def together(self) -> AbstractContextManager[None]:
+        return self._folder.hold()
 
     def upsert(self, points: Sequence[Point], *, only_existing: bool = False) -> None:
-        with self._open() as shard:
-            self._begin_change(_RESERVE)
-            self._only_added = self._only_added and not shard.count(HasId(tuple(point.id for point in points)))
+        with self._changing(len(points), _RESERVE) as shard:
+            if self._only_added and (chunks := _chunks_among([point.id for point in points])):
+                self._only_added = not shard.count(HasId(chunks))
             shard.upsert(points, only_existing)
-            self._changes += len(points)
 
     def delete(self, ids: Sequence[str]) -> None:
-        with self._open() as shard:
-            self._begin_change(_RESERVE // 8)
-            self._only_added = False
+        with self._changing(len(ids), _RESERVE // 8) as shard:
+            self._only_added = self._only_added and not _chunks_among(ids)
             shard.delete(ids)
-            self._changes += len(ids)
+
+    def set_fields(self, where: Filter, fields: Mapping[str, Any]) -> None:
+        with self._changing(self.count(where), _RESERVE) as shard:
+            # The engine moves a changed point out of an optimised segment, and leaves a deleted one there.
+            self._only_added = False
+            shard.set_fields(where, fields)
 
     def scan(
-        self, where: Filter | None = None, fields: Sequence[str] | None = None, *, dense: bool = False
+        self,
+        where: Filter | None = None,
+        fields: Sequence[str] | None = None,
+        *,
+        dense: bool = False,
+        limit: int | None = None,
     ) -> Iterator[Point]:
-        offset = None
-        while True:
+        offset, left = None, sys.maxsize if limit is None else limit
+        while left:
             with self._open() as shard:
-                points, offset = shard.page(where, fields, dense, offset)
+                points, offset = shard.page(where, fields, dense, offset, min(left, protocol.PAGE))
             yield from points
-            if offset is None:
-                return
+            left = 0 if offset is None else left - len(points)
+
+    def count(self, where: Filter) -> int:
+        with self._open() as shard:
+            return shard.count(where)
+
+    def facet(self, key: str, where: Filter) -> dict[str, int]:
+        with self._open() as shard:
+            return shard.facet(key, where)
 
     def search(self, retrievers: Sequence[Retriever], fusion: EngineFusion | None = None) -> list[Scored]:
         with self._open() as shard:
-            return shard.search(retrievers, fusion, pristine=self._state["pristine"])
+            return shard.search(retrievers, fusion, idf_is_right=self._folder.state.pristine)
 
     def optimize(self, *, midway: bool = False) -> None:
-        """Optimise a copy: the engine blocks for the whole time, and meanwhile other processes can use the original."""
+        """Optimise a copy, so that meanwhile other processes can use the original."""
         if midway and self._changes < _LOOSE_WHILE_WRITING:
             return
+        folder = self._folder
         with self._open() as shard:
-            points, state = shard.count(), self._state
+            points, state = shard.count(), folder.state
+            self._sweep(state.shard)
         # The count covers the changes of a run that was killed before it could record them.
-        if max(state["changes"] + self._changes, points - state["optimized"]) < _LOOSE_AT_REST:
+        if max(state.changes + self._changes, points - state.optimized) < _LOOSE_AT_REST and not state.unmerged:
             return
-        copy = self._shard_path(state["shard"] + 1)
-        with self._errors():
-            self._sweep(state["shard"])
-            if shutil.disk_usage(self._folder).free < 4 * (self.size() or 0) + 4 * _RESERVE:
+        copy = folder.shard_path(state.shard + 1)
+        with folder.errors():
+            if shutil.disk_usage(folder.path).free < 4 * folder.size(state) + 4 * _RESERVE:
                 return
-            with self._lease.hold():
-                self._unload()
-                shutil.copytree(self._shard_path(state["shard"]), copy, copy_function=_copy_with_holes)
-            self._lease.release()
-            rebuilt = Shard.optimize(copy, manifest_from_json(state["manifest"], self.name), merge=not midway)
-            for path in filter(Path.is_file, copy.rglob("*")):
-                with path.open("rb+") as file:
-                    os.fsync(file.fileno())
-            # Segments that are left unmerged are work for the end of this run, or of the next.
-            changes = _LOOSE_AT_REST if midway else 0
-            pristine = rebuilt or state["pristine"]
-            self._switch({"shard": state["shard"] + 1, "optimized": points, "changes": changes, "pristine": pristine})
-            self._changes = 0
+            with folder.hold():
+                folder.unload()
+                copies.copy_shard(folder.shard_path(state.shard), copy)
+            rebuilt = copies.optimize(copy, json.dumps(state.manifest), merge=not midway)
+            pristine = rebuilt or self._only_added or state.pristine
+            state = replace(state, optimized=points, changes=0, unmerged=midway, pristine=pristine)
+            self._switch(replace(state, shard=state.shard + 1, points=points, sizes=sizes_of(copy)))
+            self._changes, self._unflushed, self._only_added = 0, 0, False
 
     def size(self) -> int | None:
-        sizes = (path.stat() for path in self._shard_path(self._read_state()["shard"]).rglob("*"))
-        return sum(getattr(size, "st_blocks", size.st_size // 512) * 512 for size in sizes)
+        return self._folder.size(self._folder.read_state())
 
     def successor(self, manifest: Manifest) -> Store:
-        following = EmbeddedStore(self._folder / "next")
+        following = EmbeddedStore(self._folder.path / "next")
+        following.home = self.home
+        try:
+            if following.describe() == manifest:
+                following.verify()
+                return following
+        except StoreError:
+            pass  # A run was killed while it made or promoted it.
+        following.close()
+        shutil.rmtree(following._folder.path, ignore_errors=True)
         with following.writing():
-            resumable = following.describe() == manifest and following._shard_path(following._read_state()["shard"])
-            if not (resumable and resumable.exists()):
-                (following._folder / STATE_FILE).unlink(missing_ok=True)
-                following._sweep(0)
-                following.create(manifest)
+            following.create(manifest)
         return following
 
     @contextmanager
@@ -182,110 +231,116 @@ class EmbeddedStore:
         # No one else can have written since the copy began, so there is nothing to catch up on after the switch.
         yield
         successor.close()
-        with self._errors():
-            state, live = successor._read_state(), self._read_state()["shard"]
+        with self._folder.errors():
+            state, live = successor._folder.read_state(), self._folder.read_state().shard
             self._sweep(live)
-            successor._shard_path(state["shard"]).rename(self._shard_path(live + 1))
-            self._switch({**state, "shard": live + 1})
-            shutil.rmtree(successor._folder)
+            successor._folder.shard_path(state.shard).rename(self._folder.shard_path(live + 1))
+            self._switch(replace(state, shard=live + 1))
+            for spent in (successor._folder.path, self._folder.path / "damaged"):
+                shutil.rmtree(spent, ignore_errors=True)
 
     def confirm(self) -> None:
         """A writer has the folder to itself."""
 
     def destroy(self) -> None:
         self.close()
-        if (self._folder / STATE_FILE).exists():
-            with self._errors():
-                shutil.rmtree(self._folder)
+        with self._folder.errors():
+            if self._folder.exists:
+                shutil.rmtree(self._folder.path)
 
     def close(self) -> None:
-        self._lease.close()
+        self._folder.close()
+
+    @contextmanager
+    def _current(self) -> Iterator[None]:
+        with self._folder.hold(), self._folder.errors():
+            if self._folder.state.manifest != self._described:
+                raise ReplacedError(f"{self.name} was rebuilt while this command ran. Run it again.")
+            yield
 
     @contextmanager
     def _open(self) -> Iterator[Shard]:
-        with self._errors(), self._lease.hold():
-            if self._state["manifest"] != self._described:
-                raise ReplacedError(f"{self.name} was rebuilt while this command ran. Run it again.")
-            # Loaded on first use, so that holding the lease to copy or switch shards does not pay for it.
-            self._shard = self._shard or Shard(self._shard_path(self._state["shard"]))
-            yield self._shard
+        with self._current():
+            yield self._folder.shard
 
     @contextmanager
-    def _errors(self, only: tuple[type[Exception], ...] = (Exception,)) -> Iterator[None]:
+    def _changing(self, points: int, room: int) -> Iterator[Shard]:
+        """The state says that a run is under way before the run's first change, in case it is killed."""
+        with self._open() as shard:
+            self._need_room(room)
+            state = self._folder.state
+            if state.points is not None or state.pristine:
+                self._folder.change(points=None, pristine=False)
+                self._only_added, self._published = state.pristine, time.monotonic()
+            elif time.monotonic() - self._published > _PUBLISH_EVERY:
+                self.publish()
+            self._changes += points
+            self._unflushed += points
+            self._writes += 1
+            yield shard
+
+    def _finish(self) -> None:
+        with self._open() as shard:
+            state = self._folder.state
+            self._make_durable(shard)
+            self._folder.grown = True
+            self._folder.change(
+                changes=state.changes + self._changes,
+                pristine=self._only_added,
+                revision=uuid.uuid4().hex,
+                points=shard.count(),
+            )
+
+    def _make_durable(self, shard: Shard) -> None:
+        if self._unflushed <= _MOST_ONLY_LOGGED:
+            for log in (shard.path / "wal").iterdir():
+                with log.open("rb") as file:
+                    os.fsync(file.fileno())
+        else:
+            shard.engine.flush()
+            self._unflushed = 0
+            self._folder.change(sizes=sizes_of(shard.path))
+
+    def _begin_empty(self, state: State) -> None:
+        self._need_room(_RESERVE)
+        path = self._folder.shard_path(state.shard)
+        shutil.rmtree(path, ignore_errors=True)
+        Shard.create(path, manifest_from_json(state.manifest, self.name))
+        self._folder.change(**vars(replace(state, revision=uuid.uuid4().hex, points=0, sizes=sizes_of(path))))
+
+    def _restore_state(self) -> None:
+        """The spare copy has the manifest and the notes, and may be out of date on all else."""
         try:
-            yield
-        except RagpipeError:
-            raise
-        except only as error:  # The engine raises bare Exception.
-            raise StoreError(f"Cannot use the index {self.name}: {error}") from error
+            spare = State.read(self._folder.path / SPARE_FILE)
+        except (FileNotFoundError, ValueError, TypeError):
+            raise StoreError(
+                f"{self.name} cannot be repaired: {STATE_FILE} is damaged, and has no spare copy. Restore a backup, or "
+                "remove the folder and ingest each path again with its access options."
+            ) from None
+        oldest = min(self._shards(), default=spare.shard)
+        State(spare.manifest, oldest, spare.notes, pristine=False).write(self._folder.path / STATE_FILE)
 
-    def _load(self) -> None:
-        self._state = self._read_state()
-        if not self._shard_path(self._state["shard"]).is_dir():
-            raise StoreError(f"The data of {self.name} is missing. Restore a backup, or ingest into a new index.")
+    def _switch(self, state: State) -> None:
+        with self._folder.hold():
+            self._folder.unload()
+            self._folder.change(**vars(replace(state, revision=uuid.uuid4().hex)))
+        self._sweep(state.shard)
 
-    def _unload(self) -> None:
-        shard, self._shard = self._shard, None
-        if shard:
-            with self._errors():
-                try:
-                    if self._unflushed:
-                        shard.engine.flush()
-                        self._unflushed = False
-                finally:
-                    shard.engine.close()
-
-    def _switch(self, changes: dict[str, Any]) -> None:
-        with self._lease.hold():
-            self._unload()
-            self._write_state({**self._state, **changes})
-        self._sweep(changes["shard"])
-
-    def _entries(self) -> list[Path]:
-        return list(self._folder.iterdir())
-
-    def _shard_path(self, number: int) -> Path:
-        return self._folder / f"shard-{number}"
+    def _shards(self) -> list[int]:
+        names = (re.fullmatch(r"shard-(\d+)", entry.name) for entry in self._folder.path.iterdir())
+        return [int(name[1]) for name in names if name]
 
     def _sweep(self, live: int) -> None:
-        for entry in self._entries():
-            if re.fullmatch(r"shard-\d+", entry.name) and entry != self._shard_path(live):
-                shutil.rmtree(entry)
-
-    def _begin_change(self, room: int) -> None:
-        """The shard counts as pristine again when a run that just added points ends well, or when it is rebuilt."""
-        self._need_room(room)
-        if self._state["pristine"]:
-            self._write_state({**self._state, "pristine": False})
-            self._only_added = True
-        self._unflushed = True
+        for spare in set(self._shards()) - {live}:
+            shutil.rmtree(self._folder.shard_path(spare))
 
     def _need_room(self, size: int) -> None:
-        if shutil.disk_usage(self._folder).free < size:
+        if shutil.disk_usage(self._folder.path).free < size:
             raise StoreError(
                 f"The disk of {self.name} is nearly full (under {size >> 20} MB free). Nothing was lost: "
                 "make room and run the command again."
             )
 
-    def _read_state(self) -> dict[str, Any]:
-        return dict(json.loads((self._folder / STATE_FILE).read_bytes()))
 
-    def _write_state(self, state: dict[str, Any]) -> None:
-        draft = self._folder / f"{STATE_FILE}.new"
-        with draft.open("w", encoding="utf-8") as file:
-            json.dump(state, file, ensure_ascii=False, indent=1)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self._folder / STATE_FILE)
-        self._state = state
-
-
-def _copy_with_holes(source: str, target: str) -> None:
-    """The engine's files are mostly unwritten space, which a plain copy would turn into used disk."""
-    with Path(source).open("rb") as original, Path(target).open("wb") as copy:
-        while block := original.read(1 << 18):
-            if block == bytes(len(block)):
-                copy.seek(len(block), os.SEEK_CUR)
-            else:
-                copy.write(block)
-        copy.truncate()
+def _chunks_among(ids: Sequence[str]) -> tuple[str, ...]:
+    return tuple(point for point in ids if not point.startswith(protocol.BOOKKEEPING_IDS))

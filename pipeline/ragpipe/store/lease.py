@@ -7,8 +7,8 @@ The holder keeps `open.lock`. Whoever wants it first takes `turn.lock` and keeps
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -20,81 +20,68 @@ _POLL = 0.01
 
 
 class Lease:
-    def __init__(self, folder: Path, on_acquire: Callable[[], None], on_release: Callable[[], None]) -> None:
-        self._folder = folder
-        self._on_acquire, self._on_release = on_acquire, on_release
-        self._open = FileLock(folder / "open.lock", thread_local=False)
-        self._mutex = threading.RLock()
-        self._depth = 0
-        self._wanted = False
-        self._ended: threading.Event | None = None
-        self._watcher: threading.Thread | None = None
+    """Use it only while holding `mutex`. The watcher takes the mutex too, so it lets go only between two uses."""
 
-    @contextmanager
-    def hold(self) -> Iterator[None]:
-        with self._mutex:
-            if self._wanted:
-                self.release()
-            if self._ended is None:
-                self._acquire()
-            self._depth += 1
-            try:
-                yield
-            finally:
-                self._depth -= 1
+    def __init__(self, folder: Path, mutex: threading.RLock, on_release: Callable[[], None]) -> None:
+        self.wanted = False
+        """Another process is waiting, or the folder has been removed or replaced."""
+        self._folder, self._mutex, self._on_release = folder, mutex, on_release
+        self._lock: FileLock | None = None
+        self._ended = threading.Event()
+        # Held while the watcher touches the folder, which may be deleted as soon as the lease is released.
+        self._probing = threading.Lock()
 
-    def release(self) -> None:
-        with self._mutex:
-            if self._ended is None or self._depth:
-                return
-            self._ended.set()
-            self._ended, self._wanted = None, False
-            try:
-                self._on_release()
-            finally:
-                self._open.release()
+    @property
+    def held(self) -> bool:
+        return self._lock is not None
 
-    def close(self) -> None:
-        """Let go, and wait until nothing of ours touches the folder."""
-        with self._mutex:
-            self.release()
-            watcher = self._watcher
-        if watcher:
-            watcher.join()
-
-    def _acquire(self) -> None:
+    def acquire(self, on_acquire: Callable[[], None]) -> None:
+        self._lock = lock = FileLock(self._folder / "open.lock", thread_local=False)
+        self._ended = threading.Event()
         try:
             with FileLock(self._folder / "turn.lock").acquire(_PATIENCE, poll_interval=_POLL):
-                self._open.acquire(_PATIENCE, poll_interval=_POLL)
-        except Timeout:
-            raise StoreError(
-                f"Another process has kept {self._folder} to itself for two minutes. Is a ragpipe command suspended?"
-            ) from None
-        started = time.monotonic()
-        try:
-            locked = Path(self._open.lock_file).stat()
-            self._on_acquire()
-        except BaseException:
-            self._open.release()
+                lock.acquire(_PATIENCE, poll_interval=_POLL)
+            started, locked = time.monotonic(), Path(lock.lock_file).stat()
+            on_acquire()
+            # A turn is long enough that handing over does not take most of the time.
+            turn = min(0.05 + 3 * (time.monotonic() - started), 1.0)
+            threading.Thread(target=self._watch, args=(self._ended, turn, locked), daemon=True).start()
+        except BaseException as error:
+            self.release()
+            if isinstance(error, Timeout):
+                raise StoreError(
+                    f"Another process has kept {self._folder} to itself for two minutes. Is a command suspended?"
+                ) from None
             raise
-        self._ended = threading.Event()
-        # A turn is long enough that handing over does not take most of the time.
-        turn = min(0.05 + time.monotonic() - started, 1.0)
-        self._watcher = threading.Thread(target=self._watch, args=(self._ended, turn, locked), daemon=True)
-        self._watcher.start()
+
+    def release(self) -> None:
+        if not self._lock:
+            return
+        try:
+            with self._probing:
+                self._ended.set()
+            self._on_release()
+        finally:
+            self._lock.release(force=True)
+            self._lock, self.wanted = None, False
 
     def _watch(self, ended: threading.Event, wait: float, locked: os.stat_result) -> None:
-        probe = FileLock(self._folder / "turn.lock")
         while not ended.wait(wait):
             wait = 3 * _POLL
-            try:
-                if not os.path.samestat(locked, Path(self._open.lock_file).stat()):
-                    raise FileNotFoundError
-                probe.acquire(blocking=False)
-                probe.release()
-            except OSError:  # Somebody is waiting (Timeout), or the folder has been removed or replaced.
-                self._wanted = True
-                # A failure to flush here shows at the writer's own final flush.
-                with self._mutex, suppress(StoreError):
-                    if not ended.is_set():
-                        self.release()
+            with self._probing:
+                if ended.is_set() or not self._is_wanted(locked):
+                    continue
+                self.wanted = True
+            # A failure to flush here shows when the writer next opens the shard.
+            with self._mutex, suppress(StoreError):
+                if not ended.is_set():
+                    self.release()
+
+    def _is_wanted(self, locked: os.stat_result) -> bool:
+        try:
+            if not os.path.samestat(locked, (self._folder / "open.lock").stat()):
+                return True
+            with FileLock(self._folder / "turn.lock").acquire(blocking=False):
+                return False
+        except OSError:  # Timeout is one.
+            return True

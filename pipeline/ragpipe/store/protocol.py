@@ -1,19 +1,24 @@
 """What ragpipe needs of Qdrant, in its own terms. One contract suite holds both stores to it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
 from ragpipe.errors import StoreError
-from ragpipe.filters import Filter
-from ragpipe.records import Layout, Manifest, ModelSpec, Sparse
+from ragpipe.filters import Filter, Match
+from ragpipe.records import FORMAT, Layout, Manifest, ModelSpec, Sparse
 
-FORMAT = 1
 DENSE = "dense"
 SPARSE = "bm25"
 PAGE = 500
+OVERSAMPLING = 2.0
+MOST_FACETS = 1_000_000
+
+BOOKKEEPING = Match("gate", ("bookkeeping",))
+BOOKKEEPING_IDS = "ffffffff-ffff"
+"""The points that have no vectors, and how their ids begin."""
 
 PAYLOAD_INDEXES = {
     "tenant_id": "keyword",
@@ -26,6 +31,10 @@ PAYLOAD_INDEXES = {
     "tags": "keyword",
     "ranges[].key": "keyword",
     "ranges[].value": "float",
+    "scopes": "keyword",
+    "modified": "float",
+    "lot": "float",
+    "lookup": "keyword",
 }
 """Every field that any filter names."""
 TENANT_FIELD = "tenant_id"
@@ -83,6 +92,10 @@ class Store(Protocol):
     """The folder that travels with the index, if it is on this machine."""
     shared: bool
     """Whether others may write while we do."""
+    format: int
+    """As of the last `describe`."""
+    options: str
+    """The command-line options that name this index."""
 
     def describe(self) -> Manifest | None:
         """Read the manifest anew; None if there is no index yet. Later calls raise ReplacedError once it is stale."""
@@ -95,8 +108,20 @@ class Store(Protocol):
     def set_note(self, key: str, value: Any) -> None:
         """None removes the note."""
 
-    def writing(self) -> AbstractContextManager[None]:
-        """Surrounds a series of changes. On leaving it they are durable."""
+    def writing(self, patience: float = 0) -> AbstractContextManager[None]:
+        """Surrounds a series of changes. On leaving it they are durable. `patience`: seconds to wait for a writer."""
+
+    def publish(self) -> None:
+        """Make the changes so far durable, and seen by every reader."""
+
+    def revision(self) -> Hashable | None:
+        """A value that changes whenever the points do, where that can be known."""
+
+    def verify(self) -> None:
+        """Raise if the engine's data cannot be reached, or is not all there."""
+
+    def start_afresh(self) -> bool:
+        """If the engine's data is damaged, set it aside for an empty index with the same manifest and notes."""
 
     def together(self) -> AbstractContextManager[None]:
         """Surrounds calls that should see, or leave, one state where the store can arrange that."""
@@ -105,10 +130,23 @@ class Store(Protocol):
 
     def delete(self, ids: Sequence[str]) -> None: ...
 
+    def set_fields(self, where: Filter, fields: Mapping[str, Any]) -> None:
+        """Change some fields of the payload, and leave the rest of each point as it is."""
+
     def scan(
-        self, where: Filter | None = None, fields: Sequence[str] | None = None, *, dense: bool = False
+        self,
+        where: Filter | None = None,
+        fields: Sequence[str] | None = None,
+        *,
+        dense: bool = False,
+        limit: int | None = None,
     ) -> Iterator[Point]:
         """Points in the order of their ids, with all of their payload or only `fields`."""
+
+    def count(self, where: Filter) -> int: ...
+
+    def facet(self, key: str, where: Filter) -> dict[str, int]:
+        """Each value of a keyword field, and the number of points that have it."""
 
     def search(self, retrievers: Sequence[Retriever], fusion: EngineFusion | None = None) -> list[Scored]:
         """One Query API call. It gives each retriever's list and then, with `fusion`, the whole fused list.
@@ -137,15 +175,15 @@ class Store(Protocol):
 
 
 def manifest_to_json(manifest: Manifest) -> dict[str, Any]:
-    return {"format": FORMAT, **asdict(manifest)}
+    return asdict(manifest)
 
 
 def manifest_from_json(stored: Any, name: str) -> Manifest:
     try:
         fields = dict(stored)
-        if (version := fields.pop("format")) != FORMAT:
-            raise StoreError(f"{name} has format {version}, and this ragpipe reads format {FORMAT}. Upgrade ragpipe.")
-        model = fields["model"] and ModelSpec(**fields["model"])
+        if (version := fields["format"]) > FORMAT:
+            raise StoreError(f"{name} has format {version}, and this ragpipe reads up to {FORMAT}. Upgrade ragpipe.")
+        model = fields["model"] and ModelSpec(**fields["model"] | {"probe": tuple(fields["model"].get("probe", ()))})
         return Manifest(**{**fields, "model": model, "layout": Layout(**fields["layout"])})
     except (KeyError, TypeError, ValueError) as error:
         raise StoreError(

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from qdrant_client import models
@@ -14,6 +15,29 @@ from ragpipe.store.protocol import DENSE, SPARSE, EngineFusion, Point, Retriever
 # A server takes 32 MB by default, and proxies often take less.
 _REQUEST_BYTES = 4 << 20
 _BYTES_A_NUMBER = 22
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a collection's strict mode lets a request ask for."""
+
+    hits: int | None = None
+    points: int = protocol.PAGE
+    beam: int | None = None
+    oversampling: float = protocol.OVERSAMPLING
+    exact: bool = True
+
+    @classmethod
+    def of(cls, strict: models.StrictModeConfigOutput | None) -> "Limits":
+        if not (strict and strict.enabled):
+            return cls()
+        return cls(
+            hits=strict.max_query_limit,
+            points=min(cls.points, strict.upsert_max_batchsize or cls.points),
+            beam=strict.search_max_hnsw_ef,
+            oversampling=min(cls.oversampling, strict.search_max_oversampling or cls.oversampling),
+            exact=strict.search_allow_exact is not False,
+        )
 
 
 def collection(manifest: Manifest) -> dict[str, Any]:
@@ -62,8 +86,8 @@ def point_batches(points: Sequence[Point], most: int) -> Iterator[list[models.Po
         yield batch
 
 
-def searches(retrievers: Sequence[Retriever], fusion: EngineFusion | None) -> list[models.QueryRequest]:
-    parts = [_retriever(retriever) for retriever in retrievers]
+def searches(retrievers: Sequence[Retriever], fusion: EngineFusion | None, limits: Limits) -> list[models.QueryRequest]:
+    parts = [_retriever(retriever, limits) for retriever in retrievers]
     batch = [
         models.QueryRequest(limit=retriever.limit, with_payload=False, **part)
         for retriever, part in zip(retrievers, parts, strict=True)
@@ -74,6 +98,8 @@ def searches(retrievers: Sequence[Retriever], fusion: EngineFusion | None) -> li
             method = models.RrfQuery(rrf=models.Rrf(k=fusion.engine_k, weights=fusion.weights))
         prefetch = [models.Prefetch(limit=fusion.depth, **part) for part in parts]
         limit = fusion.depth * len(parts)
+        if limits.hits and limit > limits.hits:
+            return batch
         batch.append(models.QueryRequest(prefetch=prefetch, query=method, limit=limit, with_payload=False))
     return batch
 
@@ -83,14 +109,15 @@ def as_filter(where: filters.Filter) -> models.Filter:
     return condition if isinstance(condition, models.Filter) else models.Filter(must=[condition])
 
 
-def _retriever(retriever: Retriever) -> dict[str, Any]:
+def _retriever(retriever: Retriever, limits: Limits) -> dict[str, Any]:
     if isinstance(retriever.vector, Sparse):
         name, params = SPARSE, models.SearchParams(idf=models.IdfCorpusParams(corpus=as_filter(retriever.corpus)))
     else:
-        rescore = models.QuantizationSearchParams(rescore=True, oversampling=2.0)
+        rescore = models.QuantizationSearchParams(rescore=True, oversampling=limits.oversampling)
         acorn = models.AcornSearchParams(enable=True)
         name = DENSE
-        params = models.SearchParams(hnsw_ef=retriever.beam, exact=retriever.exact, quantization=rescore, acorn=acorn)
+        beam = min(retriever.beam, limits.beam or retriever.beam)
+        params = models.SearchParams(hnsw_ef=beam, exact=retriever.exact, quantization=rescore, acorn=acorn)
     return {"query": _vector(retriever.vector), "using": name, "filter": as_filter(retriever.filter), "params": params}
 
 
@@ -106,6 +133,8 @@ def _condition(where: filters.Filter) -> Any:
             return models.FieldCondition(key=key, range=models.Range(gt=gt, gte=gte, lt=lt, lte=lte))
         case filters.HasId(ids):
             return models.HasIdCondition(has_id=list(ids))
+        case filters.HasVector(name):
+            return models.HasVectorCondition(has_vector=name)
         case filters.Nested(key, inner):
             return models.NestedCondition(nested=models.Nested(key=key, filter=as_filter(inner)))
         case filters.Not(inner):

@@ -4,8 +4,11 @@ Requests name the collection, never the alias, so that a query is never answered
 """
 
 import re
+import shlex
+import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -14,7 +17,7 @@ from qdrant_client import QdrantClient, models
 
 from ragpipe.errors import ReplacedError, StoreError, UsageError
 from ragpipe.filters import Filter
-from ragpipe.records import Manifest
+from ragpipe.records import FORMAT, Manifest
 from ragpipe.store import protocol, requests
 from ragpipe.store.connection import AlreadyThereError, Connection
 from ragpipe.store.protocol import DENSE, EngineFusion, Point, Retriever, Scored, Store
@@ -27,14 +30,17 @@ _NOTES_LIFETIME = 5.0
 class ServerStore:
     home: Path | None = None
     shared = True
+    format = FORMAT
 
     def __init__(self, connection: Connection, alias: str, collection: str = "") -> None:
         if not re.fullmatch(r"\w[\w.-]{0,199}", alias):
             raise UsageError(f"A collection's name has letters, digits, '_', '.' and '-', unlike {alias!r}.")
         self.name = f"{connection.address} (collection {alias})"
+        self.options = shlex.join(["--index", connection.address, "--collection", alias])
         self._connection, self._alias, self._collection = connection, alias, collection
+        self._is_successor = bool(collection)
         self._call = connection.call
-        self._page = self._batch = protocol.PAGE
+        self._limits = requests.Limits()
         self._notes: dict[str, Any] = {}
         self._notes_read = -_NOTES_LIFETIME
         self._writers = 0
@@ -43,10 +49,10 @@ class ServerStore:
         collection = self._aliased()
         if collection is None:
             if self._exists(self._alias):
-                raise self._foreign(self._alias)
+                self._refuse_unseen_alias()
             return None
         manifest = self._manifest(collection)
-        self._collection = collection
+        self._collection, self.format = collection, manifest.format
         return manifest
 
     def create(self, manifest: Manifest) -> None:
@@ -68,7 +74,7 @@ class ServerStore:
         self._notes_read = -_NOTES_LIFETIME
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self, patience: float = 0) -> Iterator[None]:
         before, self._connection.patience = self._connection.patience, self._connection.write_patience
         self._writers += 1
         try:
@@ -76,6 +82,18 @@ class ServerStore:
         finally:
             self._writers -= 1
             self._connection.patience = before
+
+    def publish(self) -> None:
+        """Each write is waited for."""
+
+    def revision(self) -> None:
+        return None
+
+    def verify(self) -> None:
+        self.count(protocol.BOOKKEEPING)
+
+    def start_afresh(self) -> bool:
+        return False
 
     def together(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -86,36 +104,57 @@ class ServerStore:
         def send(batch: list[models.PointStruct]) -> None:
             self._call(lambda client: _applied(client.upsert(self._collection, batch, wait=True, update_mode=mode)))
 
-        for batch in requests.point_batches(points, self._batch):
+        for batch in requests.point_batches(points, self._limits.points):
             send(batch)
 
     def delete(self, ids: Sequence[str]) -> None:
         selector = models.PointIdsList(points=list(ids))
         self._call(lambda client: _applied(client.delete(self._collection, selector, wait=True)))
 
+    def set_fields(self, where: Filter, fields: Mapping[str, Any]) -> None:
+        among = requests.as_filter(where)
+        self._call(lambda client: _applied(client.set_payload(self._collection, dict(fields), among, wait=True)))
+
+    def count(self, where: Filter) -> int:
+        among = requests.as_filter(where)
+        return self._call(lambda client: client.count(self._collection, among, exact=self._limits.exact)).count
+
+    def facet(self, key: str, where: Filter) -> dict[str, int]:
+        among, most = requests.as_filter(where), self._limits.hits or protocol.MOST_FACETS
+        found = self._call(lambda client: client.facet(self._collection, key, among, most)).hits
+        if len(found) < most:
+            return {str(hit.value): hit.count for hit in found if hit.count}
+        return Counter(value for point in self.scan(where, (key,)) for value in point.payload.get(key, ()))
+
     def scan(
-        self, where: Filter | None = None, fields: Sequence[str] | None = None, *, dense: bool = False
+        self,
+        where: Filter | None = None,
+        fields: Sequence[str] | None = None,
+        *,
+        dense: bool = False,
+        limit: int | None = None,
     ) -> Iterator[Point]:
-        collection, offset = self._collection, None
+        collection, offset, left = self._collection, None, sys.maxsize if limit is None else limit
 
         def page(client: QdrantClient) -> tuple[list[Any], Any]:
             return client.scroll(
                 collection,
                 scroll_filter=requests.as_filter(where) if where else None,
-                limit=self._page,
+                limit=min(protocol.PAGE, self._limits.hits or left, left),
                 offset=offset,
                 with_payload=True if fields is None else list(fields) or False,
                 with_vectors=[DENSE] if dense else False,
             )
 
-        while True:
+        while left:
             records, offset = self._call(page)
+            left -= len(records)
             yield from (Point(str(r.id), r.payload or {}, r.vector[DENSE] if dense else None) for r in records)
             if offset is None:
                 return
 
     def search(self, retrievers: Sequence[Retriever], fusion: EngineFusion | None = None) -> list[Scored]:
-        batch = requests.searches(retrievers, fusion)
+        batch = requests.searches(retrievers, fusion, self._limits)
         answers = self._call(lambda client: client.query_batch_points(self._collection, batch))
         return [[(str(point.id), point.score) for point in answer.points] for answer in answers]
 
@@ -146,7 +185,7 @@ class ServerStore:
         self._drop(old)
 
     def confirm(self) -> None:
-        if self._aliased() != self._collection:
+        if not self._is_successor and self._aliased() != self._collection:
             raise ReplacedError(f"{self.name} was rebuilt while this command ran. Run it again.")
 
     def destroy(self) -> None:
@@ -176,9 +215,7 @@ class ServerStore:
             raise self._foreign(collection)
         self._notes = {k.removeprefix(_NOTE): v for k, v in metadata.items() if k.startswith(_NOTE) and v is not None}
         self._notes_read = time.monotonic()
-        if (strict := config.strict_mode_config) and strict.enabled:
-            self._page = min(protocol.PAGE, strict.max_query_limit or protocol.PAGE)
-            self._batch = min(protocol.PAGE, strict.upsert_max_batchsize or protocol.PAGE)
+        self._limits = requests.Limits.of(config.strict_mode_config)
         return protocol.manifest_from_json(metadata["ragpipe"], self.name)
 
     def _make(self, collection: str, manifest: Manifest) -> Manifest:
@@ -198,6 +235,15 @@ class ServerStore:
         if self._exists(collection):
             self._manifest(collection)
             self._call(lambda client: client.delete_collection(collection))
+
+    def _refuse_unseen_alias(self) -> None:
+        """A key that covers the alias and not the collection behind it is not shown the alias, but may follow it."""
+        if "ragpipe" not in (self._call(lambda client: client.get_collection(self._alias)).config.metadata or {}):
+            raise self._foreign(self._alias)
+        raise StoreError(
+            f"The key in QDRANT_API_KEY is scoped too narrowly for {self.name}, or this is a copy under another name. "
+            f"The key has to cover both {self._alias} and the collection behind it, {self._alias}{_GENERATION}N."
+        )
 
     def _foreign(self, collection: str) -> StoreError:
         return StoreError(

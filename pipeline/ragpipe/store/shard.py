@@ -1,6 +1,6 @@
 """One open shard of Qdrant's embedded engine, spoken to in ragpipe's terms."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ _MOST_POINTS_TO_FUSE = 20_000
 
 class Shard:
     def __init__(self, path: Path) -> None:
+        self.path = path
         self.engine = edge.EdgeShard.load(str(path))
         self._universal: dict[filters.Match, bool] = {}
         self._points: int | None = None
@@ -31,24 +32,17 @@ class Shard:
                 keyword = edge.KeywordIndexParams(is_tenant=field == protocol.TENANT_FIELD, enable_hnsw=links)
                 schema = keyword if kind == "keyword" else edge.FloatIndexParams(enable_hnsw=links)
                 engine.update(edge.UpdateOperation.create_field_index(field, schema))
-            engine.flush()
         finally:
             engine.close()
 
     @staticmethod
-    def optimize(path: Path, manifest: Manifest, *, merge: bool) -> bool:
-        """Index what is new, and say whether every segment was built anew, which leaves no deleted point behind.
-
-        Merging gives one segment, which searches fastest, at the cost of indexing all again.
-        """
-        before = set((path / "segments").iterdir())
+    def optimize(path: Path, manifest: Manifest, *, merge: bool) -> None:
+        """Index what is new. Merging gives one segment, which searches fastest, at the cost of indexing all again."""
         engine = edge.EdgeShard.load(str(path), _config(manifest, merge=merge))
         try:
             engine.optimize()
-            engine.flush()
         finally:
             engine.close()
-        return before.isdisjoint((path / "segments").iterdir())
 
     def upsert(self, points: Sequence[Point], only_existing: bool) -> None:
         converted = []
@@ -64,7 +58,17 @@ class Shard:
         self._universal, self._points = {}, None
         self.engine.update(edge.UpdateOperation.delete_points(list(ids)))
 
+    def set_fields(self, where: filters.Filter, fields: Mapping[str, Any]) -> None:
+        self._universal = {}
+        self.engine.update(edge.UpdateOperation.set_payload_by_filter(_filter(where), dict(fields)))
+
+    def facet(self, key: str, where: filters.Filter) -> dict[str, int]:
+        request = edge.FacetRequest(key, protocol.MOST_FACETS, exact=True, filter=self._unless_universal(where))
+        return {str(hit.value): hit.count for hit in self.engine.facet(request).hits if hit.count}
+
     def count(self, where: filters.Filter | None = None) -> int:
+        if where and self._is_universal(where):
+            return self.count() - self.count(protocol.BOOKKEEPING)
         if where:
             return self.engine.count(edge.CountRequest(exact=True, filter=_filter(where)))
         if self._points is None:
@@ -72,11 +76,11 @@ class Shard:
         return self._points
 
     def page(
-        self, where: filters.Filter | None, fields: Sequence[str] | None, dense: bool, offset: Any
+        self, where: filters.Filter | None, fields: Sequence[str] | None, dense: bool, offset: Any, limit: int
     ) -> tuple[list[Point], Any]:
         request = edge.ScrollRequest(
             offset=offset,
-            limit=protocol.PAGE,
+            limit=limit,
             filter=_filter(where) if where else None,
             with_payload=True if fields is None else list(fields) or False,
             with_vector=[DENSE] if dense else False,
@@ -85,9 +89,11 @@ class Shard:
         found: list[Any] = records
         return [Point(str(r.id), r.payload or {}, r.vector[DENSE] if dense else None) for r in found], following
 
-    def search(self, retrievers: Sequence[Retriever], fusion: EngineFusion | None, *, pristine: bool) -> list[Scored]:
-        """`pristine`: the shard holds no deleted or overwritten point, so the engine's own IDF statistics are right."""
-        parts = [self._retriever(retriever, pristine) for retriever in retrievers]
+    def search(
+        self, retrievers: Sequence[Retriever], fusion: EngineFusion | None, *, idf_is_right: bool
+    ) -> list[Scored]:
+        """`idf_is_right`: the shard holds no deleted or overwritten chunk, which the engine's own IDF would count."""
+        parts = [self._retriever(retriever, idf_is_right) for retriever in retrievers]
         requests = [
             edge.QueryRequest(retriever.limit, with_payload=False, **part)
             for retriever, part in zip(retrievers, parts, strict=True)
@@ -102,32 +108,39 @@ class Shard:
         answers = self.engine.query_batch(edge.QueryBatchRequest(requests))
         return [[(str(point.id), point.score) for point in answer] for answer in answers]
 
-    def _retriever(self, retriever: Retriever, pristine: bool) -> dict[str, Any]:
+    def _retriever(self, retriever: Retriever, idf_is_right: bool) -> dict[str, Any]:
         where = self._unless_universal(retriever.filter)
         if isinstance(retriever.vector, Sparse):
             corpus = self._unless_universal(retriever.corpus)
-            idf = None if pristine and corpus is None else edge.IdfParams(corpus or edge.Filter())
+            idf = None if idf_is_right and corpus is None else edge.IdfParams(corpus or edge.Filter())
             name, params = SPARSE, edge.SearchParams(idf=idf)
         else:
             name = DENSE
             params = edge.SearchParams(
                 hnsw_ef=retriever.beam,
                 exact=retriever.exact,
-                quantization=edge.QuantizationSearchParams(rescore=True, oversampling=2.0),
+                quantization=edge.QuantizationSearchParams(rescore=True, oversampling=protocol.OVERSAMPLING),
                 acorn=edge.AcornSearchParams(enable=True),
             )
         return {"query": edge.Query.Nearest(_vector(retriever.vector), using=name), "filter": where, "params": params}
 
     def _unless_universal(self, where: filters.Filter) -> edge.Filter | None:
-        """Drop a filter that every point passes. Nobody else can write while the shard is open, so that stays true."""
-        if isinstance(where, filters.AnyOf) and isinstance(first := where.conditions[0], filters.Match):
-            if first not in self._universal:
-                if len(self._universal) > 1000:
-                    self._universal.clear()
-                self._universal[first] = self.count(first) == self.count()
-            if self._universal[first]:
-                return None
-        return _filter(where)
+        """For a request that only chunks can answer: drop an access filter that every chunk passes."""
+        if isinstance(where, filters.AllOf) and where.conditions[1:] and self._is_universal(where.conditions[0]):
+            return _filter(filters.AllOf(*where.conditions[1:]))
+        return None if self._is_universal(where) else _filter(where)
+
+    def _is_universal(self, where: filters.Filter) -> bool:
+        """Nobody else can write while the shard is open, so the answer holds until our own next change."""
+        if not (isinstance(where, filters.AnyOf) and isinstance(first := where.conditions[0], filters.Match)):
+            return False
+        if first.key != protocol.BOOKKEEPING.key:
+            return False
+        if first not in self._universal:
+            if len(self._universal) > 1000:
+                self._universal.clear()
+            self._universal[first] = self.count(first) + self.count(protocol.BOOKKEEPING) == self.count()
+        return self._universal[first]
 
 
 def _config(manifest: Manifest, *, merge: bool = True) -> edge.EdgeConfig:
@@ -165,6 +178,8 @@ def _condition(where: filters.Filter) -> Any:
             return edge.FieldCondition(key, range=edge.RangeFloat(gt=gt, gte=gte, lt=lt, lte=lte))
         case filters.HasId(ids):
             return edge.HasIdCondition(set(ids))
+        case filters.HasVector(name):
+            return edge.HasVectorCondition(name)
         case filters.Nested(key, inner):
             return edge.NestedCondition(key, _filter(inner))
         case filters.Not(inner):

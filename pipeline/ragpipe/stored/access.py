@@ -1,5 +1,7 @@
 """Who may see what: reading the access fields, storing them, and the one filter that enforces them."""
 
+import dataclasses
+import functools
 import json
 import re
 import time
@@ -7,11 +9,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from ragpipe import dates
-from ragpipe.errors import ReadError, UsageError
+from ragpipe.errors import AccessError, UsageError
 from ragpipe.filters import AllOf, AnyOf, Filter, Match, Range
 from ragpipe.records import Access, Caller
 
-FIELDS = ("tenant_id", "acl", "classification", "valid_from", "valid_until")
+FIELDS = tuple(field.name for field in dataclasses.fields(Access))
+OPEN = Access()
 HIGHEST_CLASSIFICATION = 1_000_000
 
 # Every point stores every field, so that no condition depends on how Qdrant treats a missing or empty one.
@@ -23,6 +26,8 @@ _FOREVER = 1e15
 
 def parse(fields: Mapping[str, Any]) -> Access:
     """Read the access fields of a record. One that cannot be read refuses the record; it never makes it public."""
+    if fields.keys().isdisjoint(FIELDS):
+        return OPEN
     access = Access(
         tenant_id=_name("tenant_id", fields["tenant_id"]) if not _blank(fields.get("tenant_id")) else None,
         acl=_groups(fields["acl"]) if "acl" in fields else None,
@@ -31,7 +36,7 @@ def parse(fields: Mapping[str, Any]) -> Access:
         valid_until=_moment("valid_until", fields.get("valid_until")),
     )
     if access.valid_from is not None and access.valid_until is not None and access.valid_from > access.valid_until:
-        raise ReadError("valid_from is after valid_until")
+        raise AccessError("valid_from is after valid_until")
     return access
 
 
@@ -49,8 +54,10 @@ def as_fields(access: Access) -> dict[str, Any]:
 
 def narrowed(own: Access, given: Access) -> Access:
     """What both a record and the ingest options allow. Neither can widen the other."""
+    if OPEN in (own, given):
+        return given if own == OPEN else own
     if own.tenant_id and given.tenant_id and own.tenant_id != given.tenant_id:
-        raise ReadError(f"its tenant_id is {own.tenant_id}, but it is being ingested for tenant {given.tenant_id}")
+        raise AccessError(f"its tenant_id is {own.tenant_id}, but it is being ingested for tenant {given.tenant_id}")
     acls = [set(acl) for acl in (own.acl, given.acl) if acl is not None]
     return Access(
         tenant_id=own.tenant_id or given.tenant_id,
@@ -61,6 +68,64 @@ def narrowed(own: Access, given: Access) -> Access:
     )
 
 
+def stated(access: Access) -> dict[str, object]:
+    """The respects in which `access` restricts, with their values. The two dates are one respect, "validity"."""
+    period = (access.valid_from, access.valid_until)
+    values = {
+        "tenant": access.tenant_id,
+        "acl": access.acl,
+        "classification": access.classification or None,
+        "validity": None if period == (None, None) else period,
+    }
+    return {respect: value for respect, value in values.items() if value is not None}
+
+
+def wider(one: Access, other: Access) -> set[str]:
+    """The respects in which `one` lets in a caller whom `other` keeps out."""
+    if one == other or one.acl == () or other == OPEN:
+        return set()
+    starts_earlier = other.valid_from is not None and (one.valid_from is None or one.valid_from < other.valid_from)
+    ends_later = other.valid_until is not None and (one.valid_until is None or one.valid_until > other.valid_until)
+    found = {
+        "tenant": one.tenant_id != other.tenant_id,
+        "acl": other.acl is not None and (one.acl is None or not set(one.acl) <= set(other.acl)),
+        "classification": one.classification < other.classification,
+        "validity": starts_earlier or ends_later,
+    }
+    return {respect for respect, is_wider in found.items() if is_wider}
+
+
+def sealed(access: Access) -> Access:
+    """Shown to no one."""
+    return dataclasses.replace(access, acl=())
+
+
+def common(old: Access, new: Access) -> Access:
+    """`old`, for only those callers whom `new` lets in too."""
+    both = narrowed(old, new) if old.tenant_id == new.tenant_id else sealed(old)
+    never = both.valid_from is not None and both.valid_until is not None and both.valid_from > both.valid_until
+    return sealed(old) if never else both
+
+
+def described(access: Access) -> str:
+    fields = as_fields(access).items()
+    return ", ".join(
+        f"{name} {'/'.join(value) or 'empty' if isinstance(value, list) else value}" for name, value in fields
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def to_text(access: Access) -> str:
+    """For the records that only remember an access, and are not filtered by it."""
+    return "" if access == OPEN else json.dumps(dataclasses.astuple(access), ensure_ascii=False)
+
+
+@functools.lru_cache(maxsize=1024)
+def from_text(text: str) -> Access:
+    read = Access(*json.loads(text or "[]"))
+    return read if read.acl is None else dataclasses.replace(read, acl=tuple(read.acl))
+
+
 def to_payload(access: Access) -> dict[str, Any]:
     tenant = access.tenant_id or ""
     return {
@@ -69,11 +134,14 @@ def to_payload(access: Access) -> dict[str, Any]:
         "classification": access.classification,
         "valid_from": -_FOREVER if access.valid_from is None else access.valid_from,
         "valid_until": _FOREVER if access.valid_until is None else access.valid_until,
+        # One keyword that says whether the other fields need a look at all.
         "gate": f"open:{tenant}" if access == Access(access.tenant_id) else f"guarded:{tenant}",
     }
 
 
 def from_payload(payload: Mapping[str, Any]) -> Access:
+    if payload["gate"] == "open:":
+        return OPEN
     acl = payload["acl"]
     return Access(
         tenant_id=payload["tenant_id"] or None,
@@ -87,12 +155,15 @@ def from_payload(payload: Mapping[str, Any]) -> Access:
 
 def visible_to(caller: Caller) -> Filter:
     """The chunks that `caller` may see. It goes on every retriever, on its IDF statistics and on every fetch."""
+    if not isinstance(caller, Caller):
+        raise UsageError(f'The caller is a Caller, such as Caller(groups=("hr",)), not {type(caller).__name__}.')
     now = time.time() if caller.as_of is None else dates.timestamp(caller.as_of)
     if now is None:
         raise UsageError(f"{caller.as_of!r} is not a date. Write it like 2026-04-01.")
-    if isinstance(caller.groups, str):
-        raise UsageError("A caller's groups are a list of names, not one string.")
-    if not 0 <= caller.clearance <= HIGHEST_CLASSIFICATION:
+    listed = isinstance(caller.groups, list | tuple | set | frozenset)
+    if not (listed and all(isinstance(name, str) for name in (caller.tenant or "", *caller.groups))):
+        raise UsageError("A caller's tenant is a name, and their groups are a list of names, not one string.")
+    if not isinstance(caller.clearance, int) or not 0 <= caller.clearance <= HIGHEST_CLASSIFICATION:
         raise UsageError(f"A clearance is a whole number from 0 to {HIGHEST_CLASSIFICATION:,}.")
     tenant = caller.tenant or ""
     if re.search("[\ud800-\udfff]", "".join((tenant, *caller.groups))):
@@ -115,7 +186,7 @@ def _blank(value: object) -> bool:
 
 def _name(field: str, value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int) or _blank(value):
-        raise ReadError(f"{field} holds {value!r}, which is not a name")
+        raise AccessError(f"{field} holds {value!r}, which is not a name")
     return str(value).strip()
 
 
@@ -126,11 +197,13 @@ def _groups(value: object) -> tuple[str, ...]:
     if isinstance(value, str):
         try:
             listed = value.lstrip()[0] in "[{"
-            groups = json.loads(value) if listed else [name for name in re.split("[,;、，\n]", value) if name.strip()]
+            groups = (
+                json.loads(value) if listed else [name for name in re.split("[,;、，；､\n]", value) if name.strip()]
+            )
         except (ValueError, RecursionError):
             groups = None
     if not isinstance(groups, list | tuple):
-        raise ReadError(f'acl is {value!r}, not a list of groups such as ["hr", "legal"]')
+        raise AccessError(f'acl is {value!r}, not a list of groups such as ["hr", "legal"]')
     return tuple(sorted({_name("acl", group) for group in groups}))
 
 
@@ -139,7 +212,7 @@ def _level(value: object) -> int:
         return 0
     whole = re.fullmatch(r"(\d{1,7})(?:\.0*)?", str(value).strip())
     if not whole or int(whole[1]) > HIGHEST_CLASSIFICATION:
-        raise ReadError(f"classification is {value!r}, not a whole number from 0 (public) to 1,000,000")
+        raise AccessError(f"classification is {value!r}, not a whole number from 0 (public) to 1,000,000")
     return int(whole[1])
 
 
@@ -148,5 +221,5 @@ def _moment(field: str, value: object) -> float | None:
         return None
     seconds = dates.timestamp(value, end=field == "valid_until")
     if seconds is None:
-        raise ReadError(f"{field} is {value!r}, not a date such as 2026-04-01")
+        raise AccessError(f"{field} is {value!r}, not a date such as 2026-04-01")
     return round(seconds, 6)

@@ -20,9 +20,10 @@ _BOUNDS = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
 _MOST_CLAUSES = 50
 
 
-def to_payload(metadata: Mapping[str, Any]) -> dict[str, Any]:
+def to_payload(*fields: Mapping[str, Any]) -> dict[str, Any]:
+    """A key that several of the mappings have matches by any of its values."""
     tags, ranges = [], []
-    for key, value in _leaves("", metadata):
+    for key, value in _leaves("", fields):
         tags.append(tag(key, value))
         if (number := _number(value)) is not None:
             ranges.append({"key": tag(key, "number"), "value": number})

@@ -1,0 +1,194 @@
+"""The second pass of a run: embed and write what was planned, in an order that a kill at any moment cannot spoil."""
+
+import time
+import uuid
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from ragpipe.filters import HasId, Match
+from ragpipe.ingest import averages
+from ragpipe.ingest.batches import batches
+from ragpipe.ingest.drafts import Planned
+from ragpipe.ingest.plan import Plan
+from ragpipe.ingest.report import Progress
+from ragpipe.lexical import bm25
+from ragpipe.store.protocol import PAGE, Point, Store
+from ragpipe.stored import access, census, documents, passages, points
+from ragpipe.stored.bookkeeping import Totals
+from ragpipe.stored.chunk import StoredChunk, tracking_payload
+
+BATCH = 128
+# On a server, a version that is not whole may be another machine's work in progress.
+_ABANDONED_AFTER = 24 * 3600.0
+
+
+class Commit:
+    def __init__(self, store: Store, plan: Plan, progress: Progress, exact_up_to: int) -> None:
+        self._store, self._plan, self._progress, self._exact_up_to = store, plan, progress, exact_up_to
+        self._ledger, self._report, self._watch = plan.ledger, plan.report, plan.watch
+        self._encoders = plan.encoders
+        self._token = uuid.uuid4().hex
+
+    def count_embeddings(self) -> None:
+        """For a dry run."""
+        new: set[str] = set()
+        for planned in batches(self._ledger.queued("planned") if self._encoders.manifest.model else (), BATCH):
+            digests = {point.tracking.embedded for point in planned}
+            new |= digests - self._known_vectors(digests).keys()
+        self._report.embedded += len(new)
+
+    def run(self, before: Sequence[Point], after: Sequence[Point], dropped: Sequence[str]) -> None:
+        """`before` and `after` are bookkeeping to write around the chunks, and `dropped` is that to delete."""
+        store = self._store
+        stored = Totals.read(store) if self._plan.store else Totals()
+        trusted = stored is not None and not stored.writer
+        if trusted and not self._plan.change.tenants:
+            self._finish_bookkeeping(after, dropped)
+        else:
+            self._put([Totals(writer=self._token).to_point(), *before])
+            self._narrow()
+            totals = stored if stored and trusted else census.take(store).totals
+            for tenant, change in self._plan.change.tenants.items():
+                totals.add(tenant, change)
+            stale = self._choose_averages(totals, self._plan.change.tenants)
+            self._write(totals)
+            self._put(self._ledger.queued("traces"))
+            self._delete_doomed()
+            self._finish_bookkeeping(after, dropped)
+            self._close_totals(totals, stale, trusted=trusted)
+        with self._watch.stage("optimise"):
+            self._progress("Optimising", 0, 0)
+            store.optimize()
+
+    def _put(self, bookkeeping: Iterable[Point]) -> None:
+        for some in batches(bookkeeping, PAGE):
+            self._store.upsert(some)
+
+    def _finish_bookkeeping(self, written: Sequence[Point], dropped: Sequence[str]) -> None:
+        self._put(written)
+        for some in batches(dropped, PAGE):
+            self._store.delete(some)
+
+    def _narrow(self) -> None:
+        """Before anything slow, or anything that can fail."""
+        for some in batches(self._ledger.queued("narrowed"), PAGE):
+            by_access = defaultdict(list)
+            for point_id, allowed in some:
+                by_access[allowed].append(point_id)
+            for allowed, ids in by_access.items():
+                self._store.set_fields(HasId(tuple(ids)), access.to_payload(allowed) | {"fingerprint": ""})
+        if self._ledger.length("narrowed"):
+            self._store.publish()
+
+    def _choose_averages(self, totals: Totals, tenants: Iterable[str]) -> set[str]:
+        """Gives the tenants who have chunks that are weighted with other averages."""
+        stale = set()
+        for name in tenants:
+            tenant, change = totals.tenants[name], self._plan.change.tenants.get(name)
+            chosen = averages.chosen(tenant, self._exact_up_to)
+            is_new = not tenant.averages and change and change.chunks == tenant.chunks and not self._plan.store
+            if chosen != tenant.averages and tenant.chunks and not is_new:
+                stale.add(name)
+            tenant.averages = chosen
+        return stale
+
+    def _write(self, totals: Totals) -> None:
+        done, total = 0, self._ledger.length("planned")
+        for planned in batches(self._ledger.queued("planned"), BATCH):
+            self._progress("Indexing", done, total)
+            vectors = self._dense(planned)
+            with self._watch.stage("write"):
+                made = self._weighted(planned, vectors, totals)
+                with self._store.together():
+                    self._store.upsert(made)
+                    self._delete_doomed([points.key_of(point.id) for point in planned if point.completes])
+            done += len(planned)
+            self._progress("Indexing", done, total)
+            with self._watch.stage("optimise"):
+                self._store.optimize(midway=True)
+
+    def _weighted(self, planned: Sequence[Planned], dense: Sequence[list[float] | None], totals: Totals) -> list[Point]:
+        means = [totals.tenants[point.payload["tenant_id"]].averages for point in planned]
+        sparse = bm25.document_vectors(self._encoders.analyzer, [point.counts for point in planned], means)
+        made = []
+        for point, mean, vector, weights in zip(planned, means, dense, sparse, strict=True):
+            tracking = tracking_payload(point.tracking._replace(averages=tuple(mean)), point.provenance)
+            made.append(Point(point.id, point.payload | tracking, vector, weights))
+        return made
+
+    def _dense(self, planned: Sequence[Planned]) -> Sequence[list[float] | None]:
+        """Only a text that no stored chunk has goes to the model."""
+        if not self._encoders.manifest.model:
+            return [None] * len(planned)
+        with self._watch.stage("embed"):
+            texts = {point.tracking.embedded: point.text for point in planned}
+            vectors = self._known_vectors(texts)
+            if new := [digest for digest in texts if digest not in vectors]:
+                embedded = self._encoders.embedder.embed_documents([texts[digest] for digest in new])
+                vectors.update(zip(new, embedded.tolist(), strict=True))
+                self._report.embedded += len(new)
+        return [vectors[point.tracking.embedded] for point in planned]
+
+    def _known_vectors(self, digests: Iterable[str]) -> dict[str, list[float] | None]:
+        known: dict[str, list[float] | None] = {
+            digest: array("f", vector).tolist() for digest, vector in self._ledger.vectors(digests).items()
+        }
+        wanted = {points.keyword("vector", digest): digest for digest in digests if digest not in known}
+        # A text that many chunks have would otherwise be fetched once for each of them.
+        while wanted and (self._plan.store or not self._plan.dry_run):
+            found = list(self._store.scan(Match("lookup", tuple(wanted)), ("lookup",), dense=True, limit=2 * BATCH))
+            for point in found:
+                known |= {wanted.pop(word): point.dense for word in point.payload["lookup"] if word in wanted}
+            if len(found) < 2 * BATCH:
+                break
+        return known
+
+    def _delete_doomed(self, keys: Sequence[str] | None = None) -> None:
+        while ids := self._ledger.take_doomed(PAGE, keys):
+            self._store.delete(ids)
+
+    def _close_totals(self, totals: Totals, stale: set[str], *, trusted: bool) -> None:
+        store = self._store
+        if not (trusted and self._alone()):
+            # A run was killed, or another has been writing too: only the chunks themselves say what there is.
+            self._put([Totals(writer=self._token).to_point()])
+            counted = census.take(store)
+            before = time.time() - _ABANDONED_AFTER
+            abandoned = [head for head in counted.leftovers if not store.shared or head.tracking.written < before]
+            totals = counted.totals
+            for head in abandoned:
+                totals.count(head.access.tenant_id, head.tracking.lengths, last=head.tracking.last, sign=-1)
+            self._finish_bookkeeping((), [head.id for head in abandoned])
+            totals.writer = "unfinished" if len(abandoned) < len(counted.leftovers) else ""
+            stale = self._choose_averages(totals, totals.tenants)
+        self._reweight(totals, stale)
+        if self._alone():
+            self._put([totals.to_point()])
+
+    def _alone(self) -> bool:
+        """Whether no other run has begun since this one. If one has, it counts again when it ends."""
+        return not self._store.shared or (Totals.read(self._store) or Totals()).writer == self._token
+
+    def _reweight(self, totals: Totals, tenants: set[str]) -> None:
+        store, dense = self._store, self._encoders.manifest.model is not None
+        for tenant in tenants:
+            chosen = tuple(totals.tenants[tenant].averages)
+            heads = documents.heads(store, Match("tenant_id", (tenant,)))
+            self._ledger.enqueue("stale", (head.id for head in heads if head.tracking.averages != chosen))
+        done, total = 0, self._ledger.length("stale") if tenants else 0
+        for ids in batches(self._ledger.queued("stale") if total else (), BATCH):
+            with self._watch.stage("reweight"):
+                found = list(store.scan(HasId(tuple(ids)), dense=dense))
+                rewritten = self._weighted(list(map(self._as_planned, found)), [p.dense for p in found], totals)
+                # Whole points, so that weights and the note of their averages change together.
+                store.upsert(rewritten, only_existing=True)
+            done += len(ids)
+            self._progress("Reweighting", done, total)
+            store.optimize(midway=True)
+        self._report.refreshed += total
+
+    def _as_planned(self, point: Point) -> Planned:
+        old = StoredChunk.from_point(point)
+        counts, _ = passages.analyse(self._encoders.analyzer, old.doc_id, old.title, old.source, old.chunk)
+        return Planned(point.id, point.payload, old.provenance, old.tracking, counts, "", False)

@@ -1,0 +1,92 @@
+"""A document as the points that it would be stored as, before they have vectors."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ragpipe import chunking
+from ragpipe.encoders import Encoders
+from ragpipe.errors import ReadError
+from ragpipe.ingest.offers import Offer
+from ragpipe.lexical import bm25
+from ragpipe.lexical.analyzers import Analyzer
+from ragpipe.records import Chunk
+from ragpipe.stored import access, bookkeeping, passages, points, sentences
+from ragpipe.stored import chunk as stored
+from ragpipe.stored.access import OPEN
+
+_LONGEST = {"title": 10_000, "id": 2_000, "metadata": 200_000}
+"""In characters. Every chunk of a document repeats these."""
+
+
+class Piece(NamedTuple):
+    id: str
+    fingerprint: str
+    chunk: Chunk
+
+
+class Planned(NamedTuple):
+    """A point that lacks only its dense vector, and the averages that turn its counts into BM25 weights."""
+
+    id: str
+    payload: dict[str, Any]
+    provenance: stored.Provenance
+    tracking: stored.Tracking
+    counts: bm25.Counts
+    text: str
+    """What is embedded."""
+    completes: bool
+    """Its document's new version is whole once this is stored."""
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    offer: Offer
+    metadata_json: str
+    pieces: list[Piece]
+
+    @classmethod
+    def of(cls, offer: Offer, encoders: Encoders) -> "Draft":
+        document, manifest = offer.document, encoders.manifest
+        metadata = points.to_json(document.metadata)
+        for name, value in (("title", document.title), ("id", document.id), ("metadata", metadata)):
+            if len(value) > _LONGEST[name]:
+                raise ReadError(f"its {name} has {len(value):,} characters, and the limit is {_LONGEST[name]:,}")
+        chunks = offer.chunks
+        if chunks is None:
+            fits = encoders.embedder.fits if manifest.model and manifest.chunk_size else None
+            chunks = chunking.chunk(document, manifest.chunk_size, fits)
+        path, own, given, imported = offer.provenance
+        shared = document.source, document.place, path, access.to_text(own), access.to_text(given), imported
+        key, link, pieces = offer.key, stored.first_link(document.title, metadata, document.access), []
+        for number, chunk in enumerate(chunks):
+            link = stored.link(link, chunk, last=number == len(chunks) - 1)
+            places = [(section.location, section.line, section.marks) for section in chunk.sections]
+            fingerprint = points.digest(link, shared, offer.modified, chunk.location, chunk.marks, places)[:16]
+            pieces.append(Piece(points.point_id(key, number, link), fingerprint, chunk))
+        return cls(offer, metadata, pieces)
+
+    def planned(self, numbers: Sequence[int], analyzer: Analyzer, *, dense: bool) -> list[Planned]:
+        """The points of these chunks."""
+        document, provenance = self.offer.document, self.offer.provenance
+        shared = stored.document_payload(document, self.metadata_json, self.offer.modified)
+        everything = sentences.sentences(document.text) if document.access != OPEN else {}
+        characters, written, made = sum(everything.values()), time.time(), []
+        for number in numbers:
+            point_id, fingerprint, chunk = self.pieces[number]
+            last = number == len(self.pieces) - 1
+            counts, codes = passages.analyse(analyzer, document.id, document.title, document.source, chunk)
+            text = passages.embedded_text(document.title, chunk) if dense else ""
+            embedded = points.digest(text) if dense else ""
+            lookup = [points.keyword("file", provenance.path), *([points.keyword("vector", embedded)] if dense else ())]
+            if document.access != OPEN:
+                found = sentences.sentences(chunk.text) if len(self.pieces) > 1 else everything
+                landmarks = sentences.landmarks(found) + [sentences.whole(everything)] * last
+                lookup += bookkeeping.restricted_keywords(document.access, landmarks)
+            payload = shared | stored.chunk_payload(point_id, chunk)
+            payload |= {"codes": codes, "lookup": lookup, "fingerprint": fingerprint}
+            previous = points.link_of(self.pieces[number - 1].id) if number else ""
+            tracking = stored.Tracking(previous, last, written, characters, embedded, tuple(counts.lengths), ())
+            made.append(Planned(point_id, payload, provenance, tracking, counts, text, number == numbers[-1]))
+        return made

@@ -1,0 +1,57 @@
+"""The files of an index, and what became of each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
+
+from ragpipe.ingest.files import paths, walking
+from ragpipe.ingest.files.remembered import Remembered
+from ragpipe.store.protocol import Store
+from ragpipe.stored import bookkeeping, documents
+from ragpipe.stored.bookkeeping import FileEntry
+
+FileState = Literal["indexed", "held", "failed", "skipped"]
+
+
+@dataclass(frozen=True, slots=True)
+class FileInfo:
+    source: str
+    path: str
+    state: FileState
+    """"held" and "failed" may concern only some of its records."""
+    documents: int = 0
+    chunks: int = 0
+    modified: str | None = None
+    recognised: bool = False
+    """OCR read some of its text."""
+    problems: tuple[str, ...] = ()
+
+
+def stored(store: Store) -> Iterator[FileInfo]:
+    for entry in bookkeeping.file_entries(store) if store.format > 1 else _counted(store):
+        state: FileState = "held" if entry.held else "failed" if entry.problems else "indexed"
+        modified = datetime.fromtimestamp(entry.modified, UTC).isoformat("T", "seconds") if entry.modified > 0 else None
+        described = entry.source, paths.absolute(entry.path, store.home), state
+        yield FileInfo(*described, entry.documents, entry.chunks, modified, entry.recognised, tuple(entry.problems))
+
+
+def skipped(store: Store) -> Iterator[FileInfo]:
+    """The index keeps no record of these, so they are looked for in its folders as those are now."""
+    remembered = Remembered(store.notes(), store.home)
+    seen = set()
+    for root in sorted(remembered.roots):
+        for found in walking.walk(paths.on_disk(root), remembered.excluded):
+            if found.skipped and (path := paths.text_of(found.path)) not in seen:
+                seen.add(path)
+                yield FileInfo(next(found.names()), path, "skipped", problems=(found.skipped,))
+
+
+def _counted(store: Store) -> list[FileEntry]:
+    """Format 1 has no entries."""
+    entries: dict[str, FileEntry] = {}
+    for head in documents.heads(store):
+        entry = entries.setdefault(head.provenance.path, FileEntry(head.provenance.path, head.source))
+        entry.documents += head.tracking.last
+        entry.chunks += 1
+    return list(entries.values())

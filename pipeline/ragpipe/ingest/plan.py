@@ -1,0 +1,200 @@
+"""The first pass of a run: decide what becomes of each document, and write nothing.
+
+It gives BM25 its average lengths, and the progress bar its total, before the first point is stored.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from ragpipe.encoders import Encoders
+from ragpipe.filters import Filter, HasId
+from ragpipe.ingest.batches import batches
+from ragpipe.ingest.drafts import Draft
+from ragpipe.ingest.guard import trace_of
+from ragpipe.ingest.ledger import Ledger
+from ragpipe.ingest.offers import Offer
+from ragpipe.ingest.report import IngestReport
+from ragpipe.records import Access
+from ragpipe.stopwatch import Stopwatch
+from ragpipe.store.protocol import PAGE, Store
+from ragpipe.stored import access, documents, points, sentences
+from ragpipe.stored.access import OPEN
+from ragpipe.stored.bookkeeping import Totals, Trace
+from ragpipe.stored.chunk import ChunkHead
+
+_MOST_TRACED = 5_000
+"""Sentences of one removed document."""
+
+
+@dataclass
+class Share:
+    """A file's part in a run."""
+
+    documents: int = 0
+    chunks: int = 0
+
+
+@dataclass
+class Plan:
+    store: Store | None
+    """None if the index does not exist yet."""
+    encoders: Encoders
+    ledger: Ledger
+    dry_run: bool
+    report: IngestReport = field(default_factory=IngestReport)
+    watch: Stopwatch = field(default_factory=Stopwatch)
+    change: Totals = field(default_factory=Totals)
+    """What the run adds to the totals, or takes from them."""
+    kept: dict[str, Share] = field(default_factory=lambda: defaultdict(Share))
+    """By file, the documents that the run writes or leaves as they are."""
+    lost: dict[str, Share] = field(default_factory=lambda: defaultdict(Share))
+    """By file, the documents that the run removes, or gives to another file."""
+    remember_restricted: bool = False
+    _removed: list[str] = field(default_factory=list)
+
+    def load(self, among: Filter) -> None:
+        if self.store:
+            self.ledger.add_stored(documents.heads(self.store, among))
+
+    def load_documents(self, names: Iterable[tuple[str | None, str]]) -> None:
+        """Read what is stored under these tenants and ids, unless the ledger has it."""
+        if self.store is None:
+            return
+        keys = {points.document_key(*name): name for name in names}
+        by_tenant = defaultdict(list)
+        for key in keys.keys() - self.ledger.stored_keys(keys):
+            by_tenant[keys[key][0]].append(keys[key][1])
+        for tenant, doc_ids in by_tenant.items():
+            for some in batches(doc_ids, PAGE):
+                found = documents.heads(self.store, documents.named(tenant, some))
+                self.ledger.add_stored(head for head in found if head.key in keys)
+
+    def draft(self, offer: Offer) -> Draft:
+        with self.watch.stage("chunk"):
+            return Draft.of(offer, self.encoders)
+
+    def put(self, draft: Draft, stored: Sequence[ChunkHead]) -> None:
+        """Plan whatever makes the index hold this document in place of the chunks `stored`."""
+        offer, document = draft.offer, draft.offer.document
+        known, old = {head.id: head for head in stored}, documents.whole_version(stored)
+        ids = {piece.id for piece in draft.pieces}
+        numbers = outdated(draft, stored)
+        self._drop([head for head in stored if head.id not in ids], successor=document.access)
+        if old and old[0].provenance.path != offer.provenance.path:
+            _count(self.lost[old[0].provenance.path], old)
+        if numbers:
+            self._write(draft, numbers, known)
+        self.ledger.decide(offer.key, offer.where)
+        _count(self.kept[offer.provenance.path], draft.pieces)
+        if ids <= known.keys():
+            self.report.unchanged += 1
+            self.report.refreshed += len(numbers)
+            return
+        self.report.chunks += len(numbers)
+        self.report.updated += bool(old)
+        self.report.added += not old
+        self._tell("update" if old else "add", document.id, document.source)
+
+    def keep(self, key: str, at_most: Access) -> None:
+        """Leave a stored document's text as it is, for no more callers than `at_most` lets in."""
+        stored = self.ledger.stored(key)
+        if not (whole := documents.whole_version(stored)):
+            self._drop(stored, successor=OPEN)
+            self.ledger.decide(key, "")
+            return
+        head = whole[0]
+        tenant = at_most.tenant_id or head.access.tenant_id
+        allowed = access.common(replace(head.access, tenant_id=tenant), replace(at_most, tenant_id=tenant))
+        if allowed == head.access:
+            self._drop([other for other in stored if other not in whole], successor=allowed)
+            self.ledger.decide(key, ", ".join(filter(None, (head.source, head.place))))
+            _count(self.kept[head.provenance.path], whole)
+            return
+        assert self.store
+        chunks = list(documents.chunks(self.store, HasId(tuple(chunk.id for chunk in whole))))
+        document = replace(documents.to_document(chunks), access=allowed)
+        offer = Offer(document, head.provenance, chunks[0].modified, chunks=[chunk.chunk for chunk in chunks])
+        self.load_documents([(tenant, document.id)])
+        if self.ledger.decided_at(offer.key) is None:
+            self.put(self.draft(offer), self.ledger.stored(offer.key))
+        if offer.key != key:
+            self.remove(key)
+
+    def remove(self, key: str) -> None:
+        stored = self.ledger.stored(key)
+        self.ledger.decide(key, "")
+        self._drop(stored, successor=OPEN)
+        self._removed.append(key)
+        if whole := documents.whole_version(stored):
+            _count(self.lost[whole[0].provenance.path], whole)
+        self.report.removed += 1
+        self._tell("remove", stored[0].doc_id, stored[0].source)
+
+    def close(self) -> None:
+        """Work out what the removals mean for access, now that all that takes their place is known."""
+        heads = (head for key in self._removed for head in documents.whole_version(self.ledger.stored(key)))
+        guarded = any(self.ledger.queued("planned")) and self.remember_restricted
+        ids = (head.id for head in heads if guarded or head.access != OPEN)
+        if self.store is None or self.dry_run:
+            return
+        store = self.store
+        chunks = (chunk for some in batches(ids, PAGE) for chunk in documents.chunks(store, HasId(tuple(some))))
+        for whole in documents.by_document(chunks):
+            found = sentences.sentences(documents.to_document(whole).text)
+            marks, old = [sentences.whole(found)], whole[0].access
+            successors = [trace.access for _, trace in self.ledger.restricted(marks)]
+            for successor in successors:
+                self._narrow(whole, successor)
+            if old != OPEN and old not in successors:
+                marks += [mark for part in whole for mark in sentences.landmarks(sentences.sentences(part.chunk.text))]
+                longest = Counter(found).most_common(_MOST_TRACED)
+                trace = replace(trace_of(whole[-1], dict(longest)), characters=sum(dict(longest).values()))
+                self.ledger.enqueue("traces", [trace.to_point(marks[:_MOST_TRACED])])
+
+    def _write(self, draft: Draft, numbers: Sequence[int], known: dict[str, ChunkHead]) -> None:
+        offer, allowed = draft.offer, draft.offer.document.access
+        with self.watch.stage("analyse"):
+            planned = draft.planned(numbers, self.encoders.analyzer, dense=bool(self.encoders.manifest.model))
+        for point in planned:
+            if head := known.get(point.id):
+                self.change.count(allowed.tenant_id, head.tracking.lengths, last=head.tracking.last, sign=-1)
+            self.change.count(allowed.tenant_id, point.tracking.lengths, last=point.tracking.last)
+        self.ledger.enqueue("planned", planned)
+        if allowed != OPEN and self.remember_restricted:
+            found = sentences.sentences(offer.document.text)
+            marks = [sentences.whole(found)]
+            path, own, given, imported = offer.provenance
+            described = offer.key, offer.where, path, allowed, own, given, imported
+            trace = Trace(*described, sum(found.values()), frozenset([*found, *marks]))
+            marks += [mark for point in planned for mark in point.payload["lookup"] if mark in found]
+            self.ledger.add_restricted(trace, marks)
+
+    def _drop(self, heads: Sequence[ChunkHead], *, successor: Access) -> None:
+        if heads:
+            self.ledger.doom(heads)
+            self._narrow(heads, successor)
+        for head in heads:
+            self.change.count(head.access.tenant_id, head.tracking.lengths, last=head.tracking.last, sign=-1)
+
+    def _narrow(self, heads: Sequence[ChunkHead], successor: Access) -> None:
+        """An old version stays until the new one is stored, but from the start under the new restriction too."""
+        narrowed = (
+            (head.id, access.common(head.access, successor)) for head in heads if access.wider(head.access, successor)
+        )
+        self.ledger.enqueue("narrowed", narrowed)
+
+    def _tell(self, action: str, doc_id: str, source: str) -> None:
+        if self.dry_run:
+            self.report.plan.append({"action": action, "doc_id": doc_id, "source": source})
+
+
+def outdated(draft: Draft, stored: Sequence[ChunkHead]) -> list[int]:
+    """The numbers of the chunks that are not stored as they should be."""
+    known = {head.id: head.fingerprint for head in stored}
+    return [number for number, piece in enumerate(draft.pieces) if known.get(piece.id) != piece.fingerprint]
+
+
+def _count(share: Share, chunks: Sequence[object]) -> None:
+    share.documents += 1
+    share.chunks += len(chunks)

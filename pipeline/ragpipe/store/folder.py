@@ -1,0 +1,238 @@
+"""Reaching the shard of a folder index, which the engine lets only one process open, and only for writing.
+
+A process normally opens the shard itself, under the lease. A reader who keeps having to hand it over, or who may not
+write to the folder, reads a private copy instead, for as long as the index's revision stays the same.
+"""
+
+import os
+import shlex
+import shutil
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ragpipe.errors import DamagedError, RagpipeError, StoreError
+from ragpipe.store.copies import PrivateCopy
+from ragpipe.store.lease import Lease
+from ragpipe.store.shard import Shard
+from ragpipe.store.state import SPARE_FILE, STATE_FILE, State, damage, sizes_of
+
+_LARGEST_COPY = 4 << 30
+_in_use: weakref.WeakSet["Folder"] = weakref.WeakSet()
+_stopped_for_fork: list["Folder"] = []
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.name, self.path = str(path), path.resolve()
+        self.options = shlex.join(["--index", self.name])
+        self.state = State({})
+        """Valid inside `hold`."""
+        self.writing = False
+        self.grown = False
+        """The shard's files will be larger than the state says, once the engine has closed them."""
+        self._start()
+        _in_use.add(self)
+
+    def _start(self) -> None:
+        self._mutex = threading.RLock()
+        self._lease = Lease(self.path, self._mutex, self._on_release)
+        self._holding = threading.local()
+        self._shard: Shard | None = None
+        self._copy: PrivateCopy | None = None
+        self._handed_over: State | None = None
+        self._last_read: tuple[object, State] | None = None
+
+    @property
+    def exists(self) -> bool:
+        try:
+            return not {STATE_FILE, SPARE_FILE}.isdisjoint(entry.name for entry in self.path.iterdir())
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+
+    def shard_path(self, number: int) -> Path:
+        return self.path / f"shard-{number}"
+
+    def read_state(self) -> State:
+        try:
+            status = (self.path / STATE_FILE).stat()
+            signature = status.st_ino, status.st_ctime_ns, status.st_mtime_ns, status.st_size
+            if not (self._last_read and self._last_read[0] == signature) or self.writing:
+                self._last_read = signature, State.read(self.path / STATE_FILE)
+            return self._last_read[1]
+        except FileNotFoundError:
+            if not self.exists:
+                raise StoreError(f"The index {self.name} has been removed.") from None
+            raise self.damaged(f"{STATE_FILE} is missing") from None
+        except (ValueError, TypeError):
+            raise self.damaged(f"{STATE_FILE} cannot be read") from None
+
+    def change(self, **changes: Any) -> None:
+        """Replacing the state file is the one commit."""
+        state = replace(self.state, **changes)
+        state.write(self.path / STATE_FILE)
+        self.state, self._last_read = state, None
+        if changes.keys() & {"manifest", "notes"}:
+            state.write(self.path / SPARE_FILE)
+
+    def damaged(self, what: str) -> DamagedError:
+        return DamagedError(self.name, what, self.options)
+
+    @contextmanager
+    def hold(self) -> Iterator[None]:
+        """Inside, no other process or thread changes what this one sees."""
+        with self._mutex:
+            outermost = not getattr(self._holding, "now", False)
+            try:
+                self._holding.now = True
+                if outermost:
+                    with self.errors():
+                        self._reach()
+                yield
+            finally:
+                self._holding.now = not outermost
+
+    @property
+    def shard(self) -> Shard:
+        """Loaded on first use inside `hold`, so that copying or switching shards does not pay for it."""
+        if self._shard is None:
+            self.check_files(self.state)
+            try:
+                shard = self._copy.shard if self._copy else Shard(self.shard_path(self.state.shard))
+            except BaseException as error:
+                if not _from_engine(error):
+                    raise
+                if "No space left" in str(error) or "ermission" in str(error) or "WouldBlock" in str(error):
+                    raise StoreError(f"Cannot open the index {self.name}: {error}") from error
+                raise self.damaged(f"the engine cannot open it ({str(error)[:200]})") from error
+            self._shard = shard
+            if self.state.points not in (None, found := shard.count()):
+                self.unload()
+                raise self.damaged(f"it should hold {self.state.points:,} points, and has {found:,}")
+        return self._shard
+
+    def check_files(self, state: State) -> None:
+        if what := damage(self.shard_path(state.shard), state.sizes):
+            raise self.damaged(what)
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            if isinstance(error, OSError):
+                raise StoreError(f"Cannot use the index {self.name}: {error}") from error
+            if not _from_engine(error):
+                raise
+            advice = f"To see whether it is damaged: ragpipe check {self.options}"
+            raise StoreError(f"Cannot use the index {self.name}: {error}\n{advice}") from error
+
+    def size(self, state: State) -> int:
+        sizes = (path.stat() for path in self.shard_path(state.shard).rglob("*"))
+        return sum(getattr(size, "st_blocks", size.st_size // 512) * 512 for size in sizes)
+
+    def unload(self) -> None:
+        shard, self._shard = self._shard, None
+        if shard and not self._copy:
+            with self.errors():
+                shard.engine.close()
+                # Unless the folder has been removed or replaced meanwhile.
+                if self.grown and self.exists and self.read_state() == self.state:
+                    self.change(sizes=sizes_of(shard.path))
+                self.grown = False
+
+    def close(self) -> None:
+        """Let go of everything. The next use takes it up again."""
+        with self._mutex:
+            # A Ctrl-C may have come at the very moment when `hold` was to reset this.
+            self._holding.now = False
+            self._drop_copy()
+            self._lease.release()
+            self._handed_over = None
+
+    def _reach(self) -> None:
+        if self._lease.wanted:
+            self._lease.release()
+        if self._lease.held:
+            return
+        if self._copy and not self.writing and self._copy.state.revision == (now := self.read_state()).revision:
+            self.state = replace(self._copy.state, notes=now.notes)
+            return
+        self._drop_copy()
+        if self.writing or os.access(self.path, os.W_OK):
+            self._lease.acquire(self._on_acquire)
+            if self._copy:
+                self._lease.release()
+        else:
+            self._copy_without_lease()
+
+    def _on_acquire(self) -> None:
+        self._last_read = None
+        self.state = now = self.read_state()
+        before, self._handed_over = self._handed_over, None
+        # A change that has ended is no reason for a copy: it may be one of many, and each would need a new one.
+        contended = before and (before.revision == now.revision or now.points is None) and now.revision
+        if contended and not self.writing and self._room_for_a_copy():
+            self.check_files(now)
+            self._copy = PrivateCopy(self.shard_path(now.shard), now)
+
+    def _on_release(self) -> None:
+        if self._lease.wanted:
+            self._handed_over = self.state
+        self.unload()
+
+    def _copy_without_lease(self) -> None:
+        """A writer with another view of the folder cannot be kept out, but it changes the state file first."""
+        for _ in range(3):
+            self.state = self.read_state()
+            self.check_files(self.state)
+            self._copy = PrivateCopy(self.shard_path(self.state.shard), self.state)
+            if self.read_state() == self.state:
+                return
+            self._drop_copy()
+        raise StoreError(f"{self.name} is read-only here, and keeps changing. Try again when its ingest has ended.")
+
+    def _room_for_a_copy(self) -> bool:
+        return self.size(self.state) < min(_LARGEST_COPY, shutil.disk_usage(tempfile.gettempdir()).free // 4)
+
+    def _drop_copy(self) -> None:
+        if copy := self._copy:
+            self._shard = self._copy = None
+            copy.close()
+
+
+def _from_engine(error: BaseException) -> bool:
+    """The engine raises bare `Exception`, or a panic that is not even that."""
+    return not isinstance(error, RagpipeError | KeyboardInterrupt | SystemExit | GeneratorExit | MemoryError)
+
+
+def _before_fork() -> None:
+    """The engine's threads and the locks would not survive a fork, so both sides open the shard anew."""
+    for folder in list(_in_use):
+        folder._mutex.acquire()
+        _stopped_for_fork.append(folder)
+        if not getattr(folder._holding, "now", False):
+            with suppress(StoreError):
+                folder.close()
+
+
+def _after_fork(*, child: bool) -> None:
+    while _stopped_for_fork:
+        folder = _stopped_for_fork.pop()
+        folder._mutex.release()
+        if child:
+            folder.writing = False
+            folder._start()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork,
+        after_in_parent=lambda: _after_fork(child=False),
+        after_in_child=lambda: _after_fork(child=True),
+    )

@@ -1,0 +1,85 @@
+"""Narrowing a search to a folder, a type of file or a time, and the choices that a caller has for each."""
+
+import functools
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import PurePosixPath
+
+from ragpipe import dates
+from ragpipe.errors import UsageError
+from ragpipe.filters import AnyOf, Filter, Match, Range
+from ragpipe.store.protocol import Store
+from ragpipe.stored import bookkeeping, points
+
+_FOLDER, _FILE, _TYPE = "folder:", "file:", "type:"
+_MOST_VALUES = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Facets:
+    """What a caller can narrow a search to. It covers only what they may see."""
+
+    folders: list[str]
+    types: list[str]
+
+
+@functools.lru_cache(maxsize=64)
+def scopes(source: str) -> list[str]:
+    """The values of a chunk's field `scopes`."""
+    if not source:
+        return []
+    *folders, name = bookkeeping.enclosing(unicodedata.normalize("NFC", source))
+    suffix = PurePosixPath(name).suffix[1:].lower()
+    return [*(_FOLDER + folder for folder in folders), _FILE + name, *[_TYPE + suffix] * bool(suffix)]
+
+
+def under(*sources: str) -> Filter:
+    """The chunks whose `source` is one of these, or lies in one."""
+    names = (unicodedata.normalize("NFC", source).removeprefix("./").rstrip("/") or "/" for source in sources)
+    return Match("scopes", tuple(kind + name for name in names for kind in (_FOLDER, _FILE)))
+
+
+def conditions(
+    store: Store,
+    folder: str | Sequence[str] | None = None,
+    type: str | Sequence[str] | None = None,
+    since: date | str | None = None,
+) -> list[Filter]:
+    found = []
+    if folders := _names(folder, 'folder takes the start of a source, such as "handbook/hr"'):
+        # As typed on Windows, too.
+        found.append(under(*folders, *(name.replace("\\", "/") for name in folders)))
+    if types := _names(type, 'type takes a suffix, such as "pdf"'):
+        suffixes = (suffix.strip(" *.").lower() for listed in types for suffix in listed.split(","))
+        found.append(Match("scopes", tuple(_TYPE + suffix for suffix in suffixes)))
+    if (found or since is not None) and store.format < 2:
+        raise UsageError("An earlier ragpipe wrote this index. It can be narrowed after the next `ragpipe ingest`.")
+    return found if since is None else [*found, _since(store, since)]
+
+
+def facets(store: Store, visible: Filter) -> Facets:
+    values = sorted(store.facet("scopes", visible)) if store.format >= 2 else []
+    folders, types = ([v.removeprefix(kind) for v in values if v.startswith(kind)] for kind in (_FOLDER, _TYPE))
+    return Facets(folders, types)
+
+
+def _since(store: Store, since: date | str) -> Filter:
+    start = dates.timestamp(since)
+    if start is None:
+        raise UsageError(f"{since!r} is not a date. Write it like 2026-04-01.")
+    entries = bookkeeping.file_entries(store, points.looked_up("kind", ["dated file"]))
+    large = [entry.path for entry in entries if entry.modified >= start]
+    return AnyOf(Range("modified", gte=start), *([points.looked_up("file", large)] if large else []))
+
+
+def _names(value: str | Sequence[str] | None, usage: str) -> Sequence[str]:
+    names = [] if value is None else [value] if isinstance(value, str) else value
+    if not isinstance(names, list | tuple) or len(names) > _MOST_VALUES:
+        raise UsageError(f"{usage}, or a list of up to {_MOST_VALUES}.")
+    if not all(
+        isinstance(name, str) and name.strip() and name.encode(errors="replace").decode() == name for name in names
+    ):
+        raise UsageError(f"{usage}, not {value!r}.")
+    return names
