@@ -17,6 +17,8 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
 
 SHAPES = {
     "130m": {"hidden_size": 512, "intermediate_size": 2048, "num_hidden_layers": 19, "num_attention_heads": 8},
+    # hotchpotch/japanese-reranker-xsmall-v2
+    "xsmall": {"hidden_size": 256, "intermediate_size": 1024, "num_hidden_layers": 10, "num_attention_heads": 4},
     # Larger weights, so that attention is far from uniform and a mistake in it shows.
     "tiny": {
         "hidden_size": 64,
@@ -28,6 +30,23 @@ SHAPES = {
 }
 VOCABULARY = 102_400
 WINDOW = 8192
+CONFIG = {
+    "model_type": "modernbert",
+    "vocab_size": VOCABULARY,
+    "max_position_embeddings": WINDOW,
+    "hidden_activation": "gelu",
+    "norm_eps": 1e-5,
+    "norm_bias": False,
+    "attention_bias": False,
+    "mlp_bias": False,
+    "local_attention": 128,
+    "global_attn_every_n_layers": 3,
+    "global_rope_theta": 160_000.0,
+    "local_rope_theta": 10_000.0,
+    "classifier_pooling": "cls",
+    "torch_dtype": "float32",
+}
+"""ruri-v3's settings, under the keys of transformers 4 that its config.json has."""
 SPECIAL = {
     "unk": "<unk>",
     "bos": "<s>",
@@ -42,18 +61,14 @@ SPECIAL = {
 def write_model(texts: Iterable[str], out: Path, shape: str = "130m", *, reranker: bool = False) -> None:
     """An embedding model with mean pooling, or a cross-encoder. Like ruri-v3, it declares no prompts."""
     ids = {f"{role}_token_id": n for n, role in enumerate(SPECIAL) if role not in ("unk", "mask")}
-    config = transformers.ModernBertConfig(
-        vocab_size=VOCABULARY,
-        max_position_embeddings=WINDOW,
-        local_attention=128,
-        global_attn_every_n_layers=3,
-        num_labels=1,
-        **ids,
-        **SHAPES[shape],
-    )
-    torch.manual_seed(0)
     kind = transformers.ModernBertForSequenceClassification if reranker else transformers.ModernBertModel
-    kind(config).save_pretrained(out)
+    config = CONFIG | SHAPES[shape] | ids | {"architectures": [kind.__name__]}
+    if reranker:
+        config |= {"id2label": {"0": "LABEL_0"}, "label2id": {"LABEL_0": 0}}
+    torch.manual_seed(0)
+    kind(transformers.ModernBertConfig(**config)).save_pretrained(out)
+    # Saving would translate the config to the keys of transformers 5.
+    _write(out / "config.json", config)
     train_tokenizer(texts).save(str(out / "tokenizer.json"))
     tokens = {f"{role}_token": token for role, token in SPECIAL.items()}
     settings = {"add_bos_token": True, "add_eos_token": True, "add_prefix_space": False, "model_max_length": WINDOW}
@@ -67,7 +82,11 @@ def write_model(texts: Iterable[str], out: Path, shape: str = "130m", *, reranke
     _write(out / "modules.json", modules)
     _write(out / "sentence_bert_config.json", {"max_seq_length": WINDOW, "do_lower_case": False})
     _write(out / "config_sentence_transformers.json", {"prompts": {}, "default_prompt_name": None})
-    pooling = {"word_embedding_dimension": config.hidden_size, "pooling_mode_mean_tokens": True}
+    pooling = {
+        "word_embedding_dimension": config["hidden_size"],
+        "pooling_mode_mean_tokens": True,
+        "include_prompt": True,
+    }
     _write(out / "1_Pooling" / "config.json", pooling)
 
 
@@ -84,7 +103,7 @@ def train_tokenizer(texts: Iterable[str]) -> Tokenizer:
     tokenizer = Tokenizer(models.Unigram(pieces, unk_id=0, byte_fallback=True))
     tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="never", split=False)
     tokenizer.post_processor = processors.TemplateProcessing(
-        single="<s> $A </s>", pair="<s> $A </s> <s> $B </s>", special_tokens=[("<s>", 1), ("</s>", 2)]
+        single="<s> $A </s>", pair="<s> $A </s> <s>:1 $B:1 </s>:1", special_tokens=[("<s>", 1), ("</s>", 2)]
     )
     tokenizer.add_special_tokens(list(SPECIAL.values()))
     return tokenizer

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from kit import MINILM, REPOSITORY
-from ragpipe.models import load_embedder, prepared
-from ragpipe.models.probes import CHECK, TUNING
+from ragpipe.models import first_use, load_embedder
+from ragpipe.models.compile.probes import CHECK, TUNING
 
 
 def _write_tiny(folder, **options):
@@ -47,13 +47,13 @@ def empty_cache(tmp_path, monkeypatch):
 @pytest.fixture
 def in_process(empty_cache, monkeypatch):
     """Prepares models in this process, which saves importing PyTorch for each and lets a test alter a step."""
-    from ragpipe.models.preparation import attempt
+    from ragpipe.models.compile.__main__ import attempt
 
     def run(task, name, files, out):
         reason = attempt(task, name, Path(files), Path(out))
         return subprocess.CompletedProcess([], int(bool(reason)), "", reason or "")
 
-    monkeypatch.setattr(prepared, "_run_preparation", run)
+    monkeypatch.setattr(first_use, "_run_preparation", run)
 
 
 @pytest.fixture(scope="session")

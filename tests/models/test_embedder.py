@@ -10,7 +10,7 @@ import pytest
 from kit import MINILM
 from ragpipe.errors import ModelError
 from ragpipe.models import load_embedder
-from ragpipe.models.sources import locate
+from ragpipe.models.revisions import locate
 
 TEXTS = [
     "育児休業は子が1歳になるまで取得できる。",

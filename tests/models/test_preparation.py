@@ -18,8 +18,8 @@ TEXTS = ["the rain in june", "a much longer line about the tides and the moon " 
 
 
 def checks(cache):
-    (manifest,) = cache.glob("models/*/*/manifest.json")
-    return json.loads(manifest.read_text())["checks"]
+    (record,) = cache.glob("models/*/*/prepared.json")
+    return json.loads(record.read_text())["checks"]
 
 
 def edit(path, **changes):
@@ -78,7 +78,7 @@ def test_a_cache_that_cannot_be_written(tiny_ruri, empty_cache):
 
 
 def test_a_preparation_that_is_killed_says_so(tiny_ruri, empty_cache, monkeypatch):
-    monkeypatch.setattr("ragpipe.models.prepared._run_preparation", lambda *_: subprocess.CompletedProcess([], -9))
+    monkeypatch.setattr("ragpipe.models.first_use._run_preparation", lambda *_: subprocess.CompletedProcess([], -9))
     with pytest.raises(ModelError, match="signal 9"):
         load_embedder(str(tiny_ruri))
     assert not list(empty_cache.glob("models/*/embed-*/"))
@@ -87,29 +87,25 @@ def test_a_preparation_that_is_killed_says_so(tiny_ruri, empty_cache, monkeypatc
 @pytest.mark.usefixtures("in_process")
 class TestPaths:
     def test_wrong_8_bit_products_give_way_to_floats(self, tiny_ruri, empty_cache, expected, monkeypatch):
-        from ragpipe.models.quantization import round_weights
+        from ragpipe.models.compile.quantization import Rounding
+
+        round_weights = Rounding.round_weights
 
         def saturated(*arguments):
             integers, scales = round_weights(*arguments)
-            return integers.clamp(-40, 40), scales
+            return integers.clip(-40, 40), scales
 
-        monkeypatch.setattr("ragpipe.models.graph.round_weights", saturated)
+        monkeypatch.setattr(Rounding, "round_weights", saturated)
         model = load_embedder(str(tiny_ruri))
         assert model.runtime == "onnx fp32"
         assert "8 bits" in checks(empty_cache)[0]
-        assert model.embed_query(TEXTS[0]) @ expected(tiny_ruri, "検索クエリ: " + TEXTS[0]) > 0.99999
-
-    def test_a_graph_that_is_wrong_only_on_long_text_gives_way_to_torch(self, tiny_ruri, expected, monkeypatch):
-        monkeypatch.setattr("ragpipe.models.export.local_reach", lambda _: 200)
-        model = load_embedder(str(tiny_ruri))
-        assert model.runtime == "torch cpu"
         assert model.embed_query(TEXTS[0]) @ expected(tiny_ruri, "検索クエリ: " + TEXTS[0]) > 0.99999
 
     def test_unsigned_weights_give_the_same_vectors(self, tiny_ruri, tmp_path, monkeypatch):
         folder = write_small(tmp_path / "bert", "bert", tiny_ruri)
         usual = load_embedder(str(folder)).embed_documents(TEXTS)
         monkeypatch.setenv("RAGPIPE_CACHE", str(tmp_path / "other"))
-        monkeypatch.setattr("ragpipe.models.export.saturates", lambda _: True)
+        monkeypatch.setattr("ragpipe.models.compile.selection.saturates", lambda _: True)
         model = load_embedder(str(folder))
         assert model.runtime == "onnx int8"
         np.testing.assert_allclose(model.embed_documents(TEXTS), usual, atol=1e-6)

@@ -6,7 +6,7 @@ import pytest
 from kit import CROSS_ENCODER
 from ragpipe.errors import ModelError
 from ragpipe.models import load_reranker
-from ragpipe.models.sources import locate
+from ragpipe.models.revisions import locate
 
 QUERY = "How tall is Mount Fuji?"
 ANSWER = "Mount Fuji rises 3,776 metres above the sea."

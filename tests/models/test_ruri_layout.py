@@ -7,7 +7,7 @@ import pytest
 
 from ragpipe.errors import ModelError
 from ragpipe.models import load_embedder, load_reranker
-from ragpipe.models.probes import TUNING
+from ragpipe.models.compile.probes import TUNING
 from ragpipe.models.session import attention_blocks
 
 pytestmark = pytest.mark.usefixtures("in_process")
@@ -43,13 +43,12 @@ def test_blocks_let_each_token_see_exactly_its_neighbours(length):
 
 
 def test_a_gpu_takes_documents_and_leaves_queries_to_the_cpu(tiny_ruri, expected, monkeypatch):
-    from ragpipe.models import reference
+    from ragpipe.models import pytorch
 
     on_cpu = load_embedder(str(tiny_ruri))
-    real, devices = reference.Reference, []
-    monkeypatch.setattr("ragpipe.models.model.may_have_gpu", lambda: True)
-    monkeypatch.setattr(reference, "best_device", lambda: "cuda")
-    monkeypatch.setattr(reference, "Reference", lambda *given: devices.append(given[2]) or real(*given[:2], "cpu"))
+    real, devices = pytorch.TorchModel, []
+    monkeypatch.setattr("ragpipe.models.model.best_device", lambda: "cuda")
+    monkeypatch.setattr(pytorch, "TorchModel", lambda *given: devices.append(given[2]) or real(*given[:2], "cpu"))
     model = load_embedder(str(tiny_ruri))
     model.embed_query(SHORT)
     assert devices == []
@@ -60,15 +59,15 @@ def test_a_gpu_takes_documents_and_leaves_queries_to_the_cpu(tiny_ruri, expected
 
 
 def test_a_folder_is_known_by_its_content(tiny_ruri, tmp_path, monkeypatch):
-    from ragpipe.models.sources import locate
+    from ragpipe.models.revisions import locate
 
     copy = shutil.copytree(tiny_ruri, tmp_path / "model")
-    revision = locate(str(tiny_ruri), None).revision
+    revision = locate(str(tiny_ruri), None).id
     monkeypatch.chdir(tmp_path)
     assert locate("model", revision).name == str(copy.resolve())
     with monkeypatch.context() as patch:
         patch.delattr("hashlib.file_digest")
-        assert locate("model", None).revision == revision
+        assert locate("model", None).id == revision
 
     with (copy / "model.safetensors").open("r+b") as weights:
         weights.seek(-4, 2)
@@ -79,7 +78,7 @@ def test_a_folder_is_known_by_its_content(tiny_ruri, tmp_path, monkeypatch):
 
 def test_a_modernbert_cross_encoder(tiny_reranker, expected, monkeypatch):
     # Random weights score all passages much alike, so the usual tolerance would hide a wrong head.
-    monkeypatch.setattr("ragpipe.models.check._LOGIT_TOLERANCE", 0.01)
+    monkeypatch.setattr("ragpipe.models.compile.check._LOGIT_TOLERANCE", 0.01)
     model = load_reranker(str(tiny_reranker))
     passages = [SHORT, *(passage for _, passage in TUNING.pairs[:5]), TUNING.long]
     wanted = [expected(tiny_reranker, "通勤手当", passage) for passage in passages]

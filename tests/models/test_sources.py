@@ -12,8 +12,8 @@ import pytest
 from kit import MINILM
 from ragpipe.errors import ModelError, UsageError
 from ragpipe.models import load_embedder
-from ragpipe.models.hardware import may_have_gpu
 from ragpipe.models.prefixes import RURI_V3, find_prefixes
+from ragpipe.models.torch_extra import may_use_gpu
 
 E5 = ("query: ", "passage: ")
 
@@ -87,7 +87,7 @@ def test_offline_without_the_model(empty_cache, tmp_path):
 
 
 def test_offline_finds_an_earlier_download(minilm, empty_cache):
-    program = f"from ragpipe.models.sources import locate; print(locate({MINILM!r}, None).files().name)"
+    program = f"from ragpipe.models.revisions import locate; print(locate({MINILM!r}, None).files().name)"
     assert output(program, HF_HUB_OFFLINE="1").strip() == minilm.spec.revision
 
 
@@ -154,9 +154,9 @@ def test_the_device_setting(monkeypatch):
     monkeypatch.setattr("platform.system", lambda: "Darwin")
     monkeypatch.setattr("platform.machine", lambda: "arm64")
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    assert not may_have_gpu()
+    assert not may_use_gpu()
     monkeypatch.delenv("RAGPIPE_DEVICE")
-    assert may_have_gpu()
+    assert may_use_gpu()
     monkeypatch.setenv("RAGPIPE_DEVICE", "tpu")
     with pytest.raises(UsageError, match="auto or cpu"):
-        may_have_gpu()
+        may_use_gpu()

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from kit import MINILM
 from ragpipe.errors import ModelError
-from ragpipe.models.excerpt import Excerpt, write_excerpt_tables
-from ragpipe.models.probes import TUNING
-from ragpipe.models.sources import locate
+from ragpipe.models.compile.probes import TUNING
+from ragpipe.models.partial_vocabulary import PartialVocabulary, write_sorted_vocabulary
+from ragpipe.models.revisions import locate
 from ragpipe.models.windows import Window, split
 
 FRAGMENTS = st.builds(lambda start, size: TUNING.long[start : start + size], st.integers(0, 1300), st.integers(0, 40))
@@ -45,8 +45,8 @@ def both(request, tmp_path_factory):
     whole.no_truncation()
     whole.no_padding()
     folder = tmp_path_factory.mktemp("excerpt")
-    assert write_excerpt_tables(whole, folder)
-    return whole, Excerpt(folder)
+    assert write_sorted_vocabulary(whole, folder)
+    return whole, PartialVocabulary(folder)
 
 
 @given(st.lists(TEXTS, min_size=1, max_size=2))

@@ -14,8 +14,8 @@ Task = Literal["embed", "rerank"]
 
 
 @dataclass(frozen=True, slots=True)
-class Manifest:
-    """What preparation found out about a model."""
+class Prepared:
+    """What was found out about a model when it was prepared for this machine."""
 
     dimension: int
     window: int
@@ -31,13 +31,13 @@ class Manifest:
     """The outcome of each path that was tried."""
 
     def write(self, folder: Path) -> None:
-        (folder / "manifest.json").write_text(json.dumps(asdict(self), indent=2), encoding="utf-8")
+        (folder / "prepared.json").write_text(json.dumps(asdict(self), indent=2), encoding="utf-8")
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
         """None where the model is not prepared."""
         try:
-            return cls(**json.loads((folder / "manifest.json").read_bytes()))
+            return cls(**json.loads((folder / "prepared.json").read_bytes()))
         except (OSError, ValueError, TypeError):
             return None
 
@@ -53,7 +53,7 @@ def cache_root() -> Path:
     return Path(os.environ.get(variable) or Path.home() / default) / "ragpipe"
 
 
-def model_home(name: str) -> Path:
+def model_folder(name: str) -> Path:
     """The folder for everything that is cached about one model."""
     label = re.sub(r"[^\w.-]", "-", Path(name).name, flags=re.ASCII)[:48]
     return cache_root() / "models" / f"{label}-{fingerprint(name)}"
@@ -64,20 +64,20 @@ def fingerprint(*values: object) -> str:
     return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:16]
 
 
-def recall(note: Path) -> str | None:
+def recall(file: Path) -> str | None:
     """What `remember` stored, if anything."""
     try:
-        return note.read_text(encoding="utf-8") or None
+        return file.read_text(encoding="utf-8") or None
     except (OSError, ValueError):
         return None
 
 
-def remember(note: Path, value: str) -> None:
+def remember(file: Path, value: str) -> None:
     """Store a value that can be found out again, so a read-only cache is no error."""
-    draft = note.with_name(f"{note.name}.{uuid.uuid4().hex}")
+    draft = file.with_name(f"{file.name}.{uuid.uuid4().hex}")
     try:
-        note.parent.mkdir(parents=True, exist_ok=True)
+        file.parent.mkdir(parents=True, exist_ok=True)
         draft.write_text(value, encoding="utf-8")
-        draft.replace(note)
+        draft.replace(file)
     except (OSError, ValueError):
         pass

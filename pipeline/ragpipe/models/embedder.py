@@ -1,5 +1,6 @@
 """Text to unit vectors."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,10 +9,11 @@ from numpy.typing import NDArray
 from ragpipe.errors import ModelError
 from ragpipe.models.failures import UnavailableError
 from ragpipe.models.model import Model
-from ragpipe.models.sources import locate
+from ragpipe.models.revisions import locate
 from ragpipe.records import ModelSpec
 
 DEFAULT_MODEL = "cl-nagoya/ruri-v3-130m"
+ON_A_SERVER = "server:"
 
 _CHOICES = (
     "With --model, choose a ruri-v3 size (cl-nagoya/ruri-v3-30m, -70m, -130m, -310m), any sentence-transformers model\n"
@@ -19,48 +21,38 @@ _CHOICES = (
 )
 
 
-class Embedder:
+class Embedder(ABC):
     """An embedding model with its prefixes. Thread-safe."""
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        found = model.manifest
-        self.spec = ModelSpec(
-            name=model.source.name,
-            revision=model.source.revision,
-            dimension=found.dimension,
-            window=found.window,
-            query_prefix=found.query_prefix,
-            document_prefix=found.document_prefix,
-        )
+    spec: ModelSpec
 
     @property
+    @abstractmethod
     def runtime(self) -> str:
-        """What embeds documents, such as "onnx int8" or "torch cuda"."""
-        return self._model.runtime
+        """What embeds documents, such as "onnx int8", "torch cuda" or "server"."""
 
+    @abstractmethod
     def fits(self, text: str) -> bool:
         """Whether the model reads this passage, with its prefix, in one window."""
-        prefix = self.spec.document_prefix
-        return len(self._model.tokenize(prefix, text.removeprefix(prefix)).ids) <= self.spec.window
 
     def embed_documents(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """A unit vector for each text. One too long for the window gets the mean of its windows, by length."""
-        return self._embed(texts, query=False)
+        return self._embed(self.spec.document_prefix, texts, query=False)
 
     def embed_query(self, text: str) -> NDArray[np.float32]:
         """The unit vector of a query."""
-        return self._embed([text], query=True).reshape(-1)
+        return self._embed(self.spec.query_prefix, [text], query=True).reshape(-1)
 
-    def _embed(self, texts: Sequence[str], *, query: bool) -> NDArray[np.float32]:
+    @abstractmethod
+    def _embed_windows(self, prefix: str, texts: list[str], query: bool) -> tuple[list[list[int]], NDArray[np.float32]]:
+        """The lengths of each text's windows, and a row for each window in the same order."""
+
+    def _embed(self, prefix: str, texts: Sequence[str], *, query: bool) -> NDArray[np.float32]:
         if not texts:
             return np.empty((0, self.spec.dimension), np.float32)
-        prefix = self.spec.query_prefix if query else self.spec.document_prefix
-        groups = [self._model.windows(prefix, text.removeprefix(prefix), query=query) for text in texts]
-        windows = [window for group in groups for window in group]
-        lengths = np.array([[len(window.ids)] for window in windows], np.float32)
-        starts = np.cumsum([0, *map(len, groups[:-1])])
-        return self._unit(np.add.reduceat(self._unit(self._model.run(windows, query=query)) * lengths, starts))
+        lengths, rows = self._embed_windows(prefix, [text.removeprefix(prefix) for text in texts], query)
+        weighted = self._unit(rows) * np.concatenate(lengths, dtype=np.float32)[:, None]
+        return self._unit(np.add.reduceat(weighted, np.cumsum([0, *map(len, lengths[:-1])])))
 
     def _unit(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
         norms: NDArray[np.float32] = np.linalg.norm(vectors, axis=1, keepdims=True)
@@ -69,10 +61,45 @@ class Embedder:
         return vectors / norms
 
 
+class LocalEmbedder(Embedder):
+    """A model that runs on this machine."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        found = model.prepared
+        self.spec = ModelSpec(
+            name=model.revision.name,
+            revision=model.revision.id,
+            dimension=found.dimension,
+            window=found.window,
+            query_prefix=found.query_prefix,
+            document_prefix=found.document_prefix,
+        )
+
+    @property
+    def runtime(self) -> str:
+        return self._model.runtime
+
+    def fits(self, text: str) -> bool:
+        prefix = self.spec.document_prefix
+        return len(self._model.tokenize(prefix, text.removeprefix(prefix)).ids) <= self.spec.window
+
+    def _embed_windows(self, prefix: str, texts: list[str], query: bool) -> tuple[list[list[int]], NDArray[np.float32]]:
+        groups = [self._model.windows(prefix, text, query=query) for text in texts]
+        rows = self._model.run([window for group in groups for window in group], query=query)
+        return [[len(window.ids) for window in group] for group in groups], rows
+
+
 def load_embedder(name: str, revision: str | None = None, probe: Sequence[float] = ()) -> Embedder:
-    """Load a hub model or a local folder: exactly `revision`, if one is given."""
+    """Load a hub model, a local folder or `server:NAME`. An index passes the revision and the probe that it stored."""
+    if name.startswith(ON_A_SERVER):
+        from ragpipe.models.served import ServedEmbedder
+
+        return ServedEmbedder(name, revision, probe)
+    if "://" in name:
+        raise ModelError("--model takes no URL. Put the address in RAGPIPE_EMBED_URL, and pass --model server:NAME.")
     try:
-        return Embedder(Model(locate(name, revision), "embed"))
+        return LocalEmbedder(Model(locate(name, revision), "embed"))
     except UnavailableError as error:
         if revision is None:
             raise ModelError(f"Cannot load the model {name}: {error}.\n{_CHOICES}") from error

@@ -8,22 +8,6 @@ from contextlib import suppress
 from math import ceil
 from pathlib import Path
 
-from ragpipe.errors import UsageError
-
-
-def may_have_gpu() -> bool:
-    """False where there is plainly none, or `RAGPIPE_DEVICE=cpu` says to leave it alone."""
-    choice = os.environ.get("RAGPIPE_DEVICE") or "auto"
-    if choice not in ("auto", "cpu"):
-        raise UsageError(f"RAGPIPE_DEVICE is {choice!r}. Set it to auto or cpu.")
-    if choice == "cpu" or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
-        return False
-    if platform.system() == "Darwin":
-        return platform.machine() == "arm64"
-    windows_driver = Path(os.environ.get("SYSTEMROOT", "C:/Windows"), "System32", "nvcuda.dll")
-    # NVIDIA's driver, the GPU of WSL, and ROCm, which PyTorch also calls CUDA.
-    return any(path.exists() for path in (Path("/dev/nvidiactl"), Path("/dev/dxg"), Path("/dev/kfd"), windows_driver))
-
 
 def cores() -> int:
     """How many threads can run at once, within a container's limits."""

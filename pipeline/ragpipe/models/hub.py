@@ -32,8 +32,11 @@ def newest_commit(name: str) -> str:
         with _explained():
             return str(huggingface_hub.model_info(name, timeout=_TIMEOUT_S).sha)
     except UnavailableError:
-        if folder := _downloaded(name, "main"):
-            return folder.name
+        # A download by commit, as ours are, leaves no record of the branch.
+        snapshots = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}").glob("snapshots/*")
+        for revision in ("main", *(path.name for path in sorted(snapshots, key=os.path.getmtime, reverse=True))):
+            if folder := _downloaded(name, revision):
+                return folder.name
         raise
 
 

@@ -13,6 +13,17 @@ _FAMILIES = {
     r"(?<![a-z0-9])e5-(small|base|large)(?!.*instruct)|glucose-base-ja-v2": ("query: ", "passage: "),
     r"modernbert-embed-(base|large)": ("search_query: ", "search_document: "),
 }
+# Models that are often served, and whose prompts a server does not pass on.
+_DECLARED = {
+    r"nomic-embed-text": ("search_query: ", "search_document: "),
+    r"embeddinggemma": ("task: search result | query: ", "title: none | text: "),
+    r"mxbai-embed-large": ("Represent this sentence for searching relevant passages: ", ""),
+    r"snowflake-arctic-embed(2|-[lm]-v2)": ("query: ", ""),
+    r"qwen3-embedding": (
+        "Instruct: Given a web search query, retrieve relevant passages that answer the query\nQuery:",
+        "",
+    ),
+}
 
 
 def find_prefixes(name: str, prompts: Mapping[str, str | None], default_prompt: str | None) -> tuple[str, str]:
@@ -27,8 +38,13 @@ def find_prefixes(name: str, prompts: Mapping[str, str | None], default_prompt: 
     return default, default
 
 
-def _by_name(name: str) -> tuple[str, str] | None:
-    return next((pair for pattern, pair in _FAMILIES.items() if re.search(pattern, name.lower())), None)
+def served_prefixes(name: str) -> tuple[str, str]:
+    """The prefixes of a model on a server, of which only the name is known."""
+    return _by_name(name, _FAMILIES | _DECLARED) or ("", "")
+
+
+def _by_name(name: str, families: Mapping[str, tuple[str, str]] = _FAMILIES) -> tuple[str, str] | None:
+    return next((pair for pattern, pair in families.items() if re.search(pattern, name.lower())), None)
 
 
 def _by_content(folder: Path) -> tuple[str, str] | None:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ragpipe.errors import ModelError
 from ragpipe.models.failures import UnavailableError
 from ragpipe.models.model import Model
-from ragpipe.models.sources import locate
+from ragpipe.models.revisions import locate
 from ragpipe.models.windows import split
 
 DEFAULT_RERANKER = "hotchpotch/japanese-reranker-xsmall-v2"
@@ -24,7 +24,7 @@ class Reranker:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self.name = model.source.name
+        self.name = model.revision.name
 
     @property
     def runtime(self) -> str:
@@ -37,7 +37,7 @@ class Reranker:
             return np.empty(0)
         model = self._model
         # A query may take half of the window. A longer one is read in parts, like a long passage.
-        parts = [window.text for window in split(model.tokenize, "", query, model.manifest.window // 2)]
+        parts = [window.text for window in split(model.tokenize, "", query, model.prepared.window // 2)]
         groups = [[window for part in parts for window in model.windows(part, text)] for text in passages]
         logits = model.run([window for group in groups for window in group])[:, 0]
         best = np.maximum.reduceat(logits, np.cumsum([0, *map(len, groups[:-1])]))

@@ -61,8 +61,17 @@ class Session:
         with self._long_run:
             return self._infer(self._session(min(self._cores, _QUERY_THREADS)), window, options)
 
+    def evaluate(self, window: Window, names: list[str], extra: dict[str, Any]) -> list[NDArray[np.float32]]:
+        """Named outputs of a graph that takes further inputs, as one that is being calibrated does."""
+        return list(self._session(1).run(names, self._feed(self._session(1), window, extra)))
+
     def _infer(self, session: Any, window: Window, options: Any) -> NDArray[np.float32]:
-        feed: dict[str, Any] = {
+        row: NDArray[np.float32] = session.run(None, self._feed(session, window, {}), options)[0]
+        # The output lives in the session's arena, which could not shrink while it is held.
+        return row.copy()
+
+    def _feed(self, session: Any, window: Window, extra: dict[str, Any]) -> dict[str, Any]:
+        feed = extra | {
             "ids": np.array([window.ids], np.int64),
             "positions": np.arange(len(window.ids), dtype=np.int64)[None],
             "types": np.array([window.types], np.int64),
@@ -71,9 +80,7 @@ class Session:
             feed["embeddings"] = self._table[feed["ids"]].astype(np.float32)
         if self._reach:
             feed |= attention_blocks(len(window.ids), self._reach)
-        row: NDArray[np.float32] = session.run(None, {x.name: feed[x.name] for x in session.get_inputs()}, options)[0]
-        # The output lives in the session's arena, which could not shrink while it is held.
-        return row.copy()
+        return {x.name: feed[x.name] for x in session.get_inputs()}
 
     def _session(self, threads: int) -> Any:
         with self._loading:

@@ -7,12 +7,23 @@ from typing import Any
 import tokenizers
 
 from ragpipe.models.cache import Task
-from ragpipe.models.excerpt import FILES, Excerpt
+from ragpipe.models.partial_vocabulary import SETTINGS, PartialVocabulary
 from ragpipe.models.windows import Window
 
-_EXCERPT_CHARACTERS = 20_000
-"""Excerpts for this much text cost about as much as loading a whole vocabulary."""
+_PARTIAL_CHARACTERS = 20_000
+"""Partial vocabularies for this much text cost about as much as loading a whole vocabulary."""
 _QUERY_CHARACTERS = 200
+
+
+def read_tokenizer(file: Path, *, lower_case: bool) -> tokenizers.Tokenizer:
+    """A model's own tokenizer.json, set never to cut or pad a text."""
+    tokenizer = tokenizers.Tokenizer.from_file(str(file))
+    if lower_case:
+        steps = [tokenizers.normalizers.Lowercase(), *filter(None, [tokenizer.normalizer])]
+        tokenizer.normalizer = tokenizers.normalizers.Sequence(steps)
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return tokenizer
 
 
 class Tokenizer:
@@ -21,8 +32,8 @@ class Tokenizer:
     def __init__(self, folder: Path, task: Task) -> None:
         self._file = folder / "tokenizer.json"
         self._task = task
-        self._excerpt = Excerpt(folder) if (folder / FILES[0]).exists() else None
-        self._allowance = _EXCERPT_CHARACTERS
+        self._partial = PartialVocabulary(folder) if (folder / SETTINGS).exists() else None
+        self._allowance = _PARTIAL_CHARACTERS
         self._whole: Any = None
         self._loading = threading.Lock()
 
@@ -32,7 +43,7 @@ class Tokenizer:
         if self._whole is None:
             free = query and len(text) <= _QUERY_CHARACTERS
             self._allowance -= 0 if free else len(head) + len(text)
-            if self._excerpt and self._allowance > 0 and (found := self._excerpt.encode(*parts)):
+            if self._partial and self._allowance > 0 and (found := self._partial.encode(*parts)):
                 return Window(head, text, *found)
             with self._loading:
                 if self._whole is None:

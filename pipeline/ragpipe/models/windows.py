@@ -8,6 +8,9 @@ from math import ceil
 
 from ragpipe.errors import ModelError
 
+LONGEST_WINDOW = 8192
+
+_SURROGATES = re.compile("[\ud800-\udfff]")
 _BREAKS = (re.compile(r"[。！？\n]+|[.!?]+(?=\s)"), re.compile(r"[、，,]|(?<=\S)(?=\s)"))
 
 
@@ -22,6 +25,11 @@ class Window:
 
 
 Tokenize = Callable[[str, str], Window]
+
+
+def encodable(text: str) -> str:
+    """Undecodable bytes in a command line arrive as lone surrogates, which no tokenizer or server takes."""
+    return _SURROGATES.sub("\ufffd", text)
 
 
 def split(tokenize: Tokenize, head: str, text: str, limit: int) -> list[Window]:

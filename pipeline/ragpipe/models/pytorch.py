@@ -1,4 +1,4 @@
-"""Runs a model through sentence-transformers: on a GPU, as the yardstick for the fast path, and where that fails."""
+"""Runs a model through sentence-transformers: on a GPU, and where no graph is written for it."""
 
 import os
 import threading
@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ragpipe.models.cache import Task
-from ragpipe.models.failures import UnavailableError
-from ragpipe.models.windows import Window
+from ragpipe.models.failures import UnavailableError, check_cross_encoder, check_one_score
+from ragpipe.models.tokenizer import read_tokenizer
+from ragpipe.models.windows import LONGEST_WINDOW, Window
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
@@ -22,11 +23,10 @@ import transformers
 
 from ragpipe.models.silence import silenced
 
-_LONGEST_WINDOW = 8192
 _BATCH_TOKENS = {"cpu": 1024, "mps": 8192, "cuda": 16384}
 
 
-class Reference:
+class TorchModel:
     """A model in 32-bit floats under PyTorch."""
 
     def __init__(self, folder: Path, task: Task, device: str) -> None:
@@ -99,10 +99,7 @@ class Reference:
         loaded = getattr(module, "processor", None)
         if not file.is_file() or not isinstance(loaded, transformers.PreTrainedTokenizerFast):
             return
-        backend = tokenizers.Tokenizer.from_file(str(file))
-        if module.do_lower_case:
-            steps = [tokenizers.normalizers.Lowercase(), *filter(None, [backend.normalizer])]
-            backend.normalizer = tokenizers.normalizers.Sequence(steps)
+        backend = read_tokenizer(file, lower_case=module.do_lower_case)
         kept = {name: getattr(loaded, name) for name in ("model_max_length", "model_input_names", "chat_template")}
         # A Llama tokenizer pads on the left, which would move an encoder's first token and its positions.
         is_decoder = any(getattr(part, "is_causal", False) for part in module.modules())
@@ -112,7 +109,7 @@ class Reference:
         )
 
     def _find_window(self) -> int:
-        limits = [_LONGEST_WINDOW, self.model.max_seq_length or _LONGEST_WINDOW]
+        limits = [LONGEST_WINDOW, self.model.max_seq_length or LONGEST_WINDOW]
         for name, table in self.model.named_modules():
             # RoBERTa's first positions are taken by padding, which its config does not say.
             if name.endswith(".position_embeddings") and getattr(table, "padding_idx", None) is not None:
@@ -121,14 +118,12 @@ class Reference:
 
     def _check_scores(self) -> None:
         # Given an embedding model, CrossEncoder adds a classifier with random weights and only warns.
-        trained = self.model.transformers_model.config.architectures or []
-        if len(self.model) == 1 and not any(name.endswith("ForSequenceClassification") for name in trained):
-            raise UnavailableError("it is not a cross-encoder")
-        if self.model.num_labels != 1:
-            raise UnavailableError(f"it gives {self.model.num_labels} scores for a passage, not one")
+        if len(self.model) == 1:
+            check_cross_encoder(self.model.transformers_model.config.architectures or [], self.model.num_labels)
+        check_one_score(self.model.num_labels)
 
 
-def best_device() -> str:
+def usable_device() -> str:
     """The device that PyTorch can really use."""
     with silenced():
         return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from ragpipe.models.failures import UnsupportedError
-from ragpipe.models.reference import Reference
+from ragpipe.models.pytorch import TorchModel
 from ragpipe.models.windows import Window
 
 _LONGEST_WINDOW = 1024
@@ -14,11 +14,11 @@ _LONGEST_WINDOW = 1024
 
 
 class _OneText(torch.nn.Module):
-    def __init__(self, reference: Reference, window: Window) -> None:
+    def __init__(self, model: TorchModel, window: Window) -> None:
         super().__init__()
-        self.model = reference.model
-        self._output = "sentence_embedding" if reference.task == "embed" else "scores"
-        self._features = dict(reference.features(window))
+        self.model = model.model
+        self._output = "sentence_embedding" if model.task == "embed" else "scores"
+        self._features = dict(model.features(window))
 
     def forward(self, ids: torch.Tensor, types: torch.Tensor) -> Any:
         tensors = {"input_ids": ids, "token_type_ids": types, "attention_mask": torch.ones_like(ids)}
@@ -26,13 +26,13 @@ class _OneText(torch.nn.Module):
         return self.model(features)[self._output].reshape(1, -1)
 
 
-def trace(reference: Reference, example: Window, path: Path) -> None:
+def trace(model: TorchModel, example: Window, path: Path) -> None:
     """Write a graph from `ids` and `types` to one row."""
-    if reference.window > _LONGEST_WINDOW:
-        raise UnsupportedError(f"a window of {reference.window} tokens is too long for a traced graph")
+    if model.window > _LONGEST_WINDOW:
+        raise UnsupportedError(f"a window of {model.window} tokens is too long for a traced graph")
     tokens = {1: torch.export.Dim.AUTO}
     torch.onnx.export(
-        _OneText(reference, example).eval(),
+        _OneText(model, example).eval(),
         (torch.tensor([example.ids]), torch.tensor([example.types])),
         path,
         input_names=["ids", "types"],

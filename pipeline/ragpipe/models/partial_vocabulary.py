@@ -12,11 +12,10 @@ from typing import Any
 import numpy as np
 import tokenizers
 
-FILES = ("excerpt.json", "pieces.npy", "entries.npy")
-_SETTINGS, _PIECES, _ENTRIES = FILES
+SETTINGS, _PIECES, _ENTRIES = "vocabulary.json", "pieces.npy", "entries.npy"
 
 
-def write_excerpt_tables(tokenizer: tokenizers.Tokenizer, folder: Path) -> bool:
+def write_sorted_vocabulary(tokenizer: tokenizers.Tokenizer, folder: Path) -> bool:
     """Store the vocabulary sorted, to be searched in place. False for any tokenizer but a Unigram one."""
     settings = json.loads(tokenizer.to_str())
     model = settings["model"]
@@ -37,15 +36,15 @@ def write_excerpt_tables(tokenizer: tokenizers.Tokenizer, folder: Path) -> bool:
         "added": [token["content"] for token in settings["added_tokens"]],
         "tokenizer": json.dumps(settings | {"added_tokens": [], "model": model | {"vocab": [["?", 0]], "unk_id": 0}}),
     }
-    (folder / _SETTINGS).write_text(json.dumps(description), encoding="utf-8")
+    (folder / SETTINGS).write_text(json.dumps(description), encoding="utf-8")
     return True
 
 
-class Excerpt:
+class PartialVocabulary:
     """Starts in milliseconds, and is slower for each text than the whole tokenizer. Thread-safe."""
 
     def __init__(self, folder: Path) -> None:
-        self._settings = json.loads((folder / _SETTINGS).read_bytes())
+        self._settings = json.loads((folder / SETTINGS).read_bytes())
         self._pieces = np.load(folder / _PIECES, mmap_mode="r").view(np.ndarray)
         self._entries = np.load(folder / _ENTRIES, mmap_mode="r").view(np.ndarray)
         self._tokenizer: Any = tokenizers.Tokenizer.from_str(self._settings["tokenizer"])

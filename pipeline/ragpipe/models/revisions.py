@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ragpipe.models.cache import fingerprint, model_home, recall, remember
+from ragpipe.models.cache import fingerprint, model_folder, recall, remember
 from ragpipe.models.failures import UnavailableError
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
@@ -15,11 +15,11 @@ _OTHER_RUNTIMES = {"onnx", "openvino"}
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class Revision:
     """A hub model at a commit, or a folder with the digest of its content."""
 
     name: str
-    revision: str
+    id: str
     is_newest: bool = False
 
     @property
@@ -30,42 +30,42 @@ class Source:
         """The folder that holds the model, after a download if need be."""
         if self.is_folder:
             return Path(self.name)
-        note = model_home(self.name) / f"files-{self.revision}"
-        if (known := recall(note)) and Path(known).is_dir():
+        record = model_folder(self.name) / f"files-{self.id}"
+        if (known := recall(record)) and Path(known).is_dir():
             return Path(known)
         from ragpipe.models.hub import download
 
-        folder = download(self.name, self.revision)
-        remember(note, str(folder))
+        folder = download(self.name, self.id)
+        remember(record, str(folder))
         return folder
 
-    def settle(self) -> None:
+    def pin(self) -> None:
         """Once the hub's newest commit has loaded, its name means that commit here, and the hub is not asked again."""
         if self.is_newest:
-            remember(model_home(self.name) / "revision", self.revision)
+            remember(model_folder(self.name) / "revision", self.id)
 
 
-def locate(name: str, revision: str | None) -> Source:
+def locate(name: str, revision: str | None) -> Revision:
     """Asks the hub only about a model that has no given revision and was never used here."""
     is_hub_name = _HUB_NAME.fullmatch(name)
     # A commit marks a hub model even if a folder nearby has the same name.
     if is_hub_name and revision and _COMMIT.fullmatch(revision):
-        return Source(name, revision)
+        return Revision(name, revision)
     folder = os.path.expanduser(name)  # noqa: PTH111 (Path raises on an unknown user)
     if os.path.isdir(folder):  # noqa: PTH112 (Path raises on a name that is too long)
-        source = Source(str(Path(folder).resolve()), _digest(Path(folder).resolve()))
-        if revision not in (None, source.revision):
+        found = Revision(str(Path(folder).resolve()), _digest(Path(folder).resolve()))
+        if revision not in (None, found.id):
             raise UnavailableError("the folder's files have changed")
-        return source
+        return found
     if not is_hub_name:
         raise UnavailableError("there is no such folder, and it is not a hub name")
     if revision is not None:
         raise UnavailableError("there is no such folder, and the revision is not a hub commit")
-    if known := recall(model_home(name) / "revision"):
-        return Source(name, known)
+    if known := recall(model_folder(name) / "revision"):
+        return Revision(name, known)
     from ragpipe.models.hub import newest_commit
 
-    return Source(name, newest_commit(name), is_newest=True)
+    return Revision(name, newest_commit(name), is_newest=True)
 
 
 def _digest(folder: Path) -> str:
@@ -74,8 +74,8 @@ def _digest(folder: Path) -> str:
     try:
         files = {path.relative_to(folder).as_posix(): path.stat() for path in _model_files(folder)}
         state = fingerprint([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in files.items()])
-        note = model_home(str(folder)) / f"digest-{state}"
-        if known := recall(note):
+        record = model_folder(str(folder)) / f"digest-{state}"
+        if known := recall(record):
             return known
         digest = hashlib.sha256()
         for name in files:
@@ -83,7 +83,7 @@ def _digest(folder: Path) -> str:
                 digest.update(os.fsencode(name) + b"\0" + hashlib.file_digest(file, "sha256").digest())
     except OSError as error:
         raise UnavailableError(f"{error.filename} cannot be read ({error.strerror})") from error
-    remember(note, digest.hexdigest())
+    remember(record, digest.hexdigest())
     return digest.hexdigest()
 
 
