@@ -94,6 +94,7 @@ def test_passwords(files):
 
 
 def test_scanned_pages_are_reported(files):
-    assert "scanned" in files.refusal("a.pdf", pdf(SCAN))
-    document, failure = files.read("a.pdf", pdf(SCAN, column("本文"), SCAN))
+    (failure,) = files.read("a.pdf", pdf(SCAN), ocr=False)
+    assert "scanned" in failure.reason
+    document, failure = files.read("a.pdf", pdf(SCAN, column("本文"), SCAN), ocr=False)
     assert (document.text, failure.source) == ("本文", "page 1, 3")

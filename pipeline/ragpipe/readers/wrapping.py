@@ -45,3 +45,11 @@ def closed_up(text: str) -> str:
 def on_one_line(text: str) -> str:
     """A cell's text without its line breaks."""
     return closed_up(unbroken(text) if "\n" in text else text)
+
+
+def joined(before: str, after: str) -> str:
+    """Two lines of one sentence."""
+    if before.endswith("\xad") or (re.fullmatch("[a-z]{2}-", before[-3:]) and after[:1].islower()):
+        return before[:-1] + after
+    unspaced = UNSPACED.match(before[-1:]) or UNSPACED.match(after) or re.fullmatch(r"\w-", before[-2:])
+    return before + ("" if unspaced else " ") + after

@@ -1,129 +1,113 @@
-"""PDF. pdfminer supplies the glyphs; its own layout analysis is slow and puts wrapped Japanese lines apart."""
+"""PDF. PDFium gives each page's glyphs and lines, OCR does where there are none, and the rest is layout."""
 
-import re
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pdfminer.cmapdb import CMapDB
-from pdfminer.converter import PDFPageAggregator
-from pdfminer.layout import LTChar, LTContainer, LTImage, LTItem, LTPage
-from pdfminer.pdfdocument import PDFDocument, PDFEncryptionError
-from pdfminer.pdffont import PDFFont
-from pdfminer.pdfinterp import PDFPageInterpreter, PDFResourceManager
-from pdfminer.pdfpage import PDFPage
-from pdfminer.pdfparser import PDFParser
-from pdfminer.pdftypes import dict_value, list_value, resolve1
-from pdfminer.utils import decode_text
+import pypdfium2
 
 from ragpipe.errors import ReadError
-from ragpipe.readers.formats import ENCRYPTED
+from ragpipe.readers import limits
+from ragpipe.readers.formats import ENCRYPTED, Item, Split
 from ragpipe.readers.options import ReadOptions
-from ragpipe.readers.outline import Outline, meaningful
-from ragpipe.readers.pdf.lines import lines_of
-from ragpipe.readers.pdf.paragraphs import Paragraph, joined, paragraphs_of
-from ragpipe.records import Document, Failure
+from ragpipe.readers.outline import meaningful
+from ragpipe.readers.pdf.content import drawing_of
+from ragpipe.readers.pdf.document import outline_of
+from ragpipe.readers.pdf.page import Page, page_of
+from ragpipe.records import Failure
 
-_UNKNOWN = "\ufffd"
-_JAPANESE_FONT = re.compile("Adobe-Japan1|UniJIS|RKSJ")
-_HEADING_SCALE = 1.2
-_HEADING = re.compile(r"(?=.*[^\W\d])[^。|]{2,80}")
-_FIRST_CLAUSE = re.compile(r".{1,200}?(?:[。．！？]+[」』）]*|[.!?](?= )|$)")
-# Page numbers and running heads stand between the two halves of a sentence.
-_FURNITURE = 3
+# Each part loads the file's fonts again.
+_PAGES_PER_PART = 64
+_LOCKED = (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY)
 
 
-class _Device(PDFPageAggregator):
-    def handle_undefined_char(self, font: PDFFont, cid: int) -> str:
-        # A font's own table may be partial or absent, where Adobe's table for all Japanese fonts has the glyph.
-        names = f"{getattr(font, 'cidcoding', '')} {getattr(font, 'cmap', '')}"
-        if _JAPANESE_FONT.search(names):
-            with suppress(KeyError):
-                return CMapDB.get_unicode_map("Adobe-Japan1", font.is_vertical()).get_unichr(cid)
-        return _UNKNOWN
-
-
-def read(path: Path, options: ReadOptions) -> Iterator[Document | Failure]:
-    pages: list[list[Paragraph]] = []
-    unread: dict[int, str] = {}
-    with path.open("rb") as file:
-        try:
-            document = PDFDocument(PDFParser(file))
-        except PDFEncryptionError:
-            raise ReadError(ENCRYPTED) from None
-        resources = PDFResourceManager()
-        device = _Device(resources)
-        interpreter = PDFPageInterpreter(resources, device)
-        for number, page in enumerate(PDFPage.create_pages(document), 1):
-            interpreter.process_page(page)
-            layout = device.get_result()
-            items = list(_leaves(layout))
-            glyphs = [(item.get_text(), item.bbox) for item in items if isinstance(item, LTChar)]
-            if problem := _problem(layout, items, "".join(text for text, _ in glyphs).strip()):
-                unread[number], glyphs = problem, []
-            pages.append(paragraphs_of(lines_of(glyphs)) + list(_annotations(page)))
-        title = next((_string(info.get("Title")) for info in document.info), "")
-    if not any(pages):
-        raise ReadError(f"it has no text: {next(iter(unread.values()), 'its pages are blank or drawn')}; run OCR on it")
-    yield from _outline(pages).finish(stored_title=meaningful(title), name=path.stem)
-    for problem in dict.fromkeys(unread.values()):
-        numbers = ", ".join(str(number) for number in unread if unread[number] == problem)
-        yield Failure(f"page {numbers}", f"it has no text: {problem}; run OCR on it. The other pages were read")
-
-
-def _leaves(item: LTItem) -> Iterator[LTItem]:
-    if isinstance(item, LTContainer):
-        for inner in item:
-            yield from _leaves(inner)
+def read(path: Path, options: ReadOptions) -> Iterator[Item | Split]:
+    with closing(_opened(path)) as document:
+        numbers, title = range(1, len(document) + 1), _title(document)
+    then = partial(_recognise, path, options, title)
+    if len(numbers) <= _PAGES_PER_PART:
+        yield from then(list(_pages(path, numbers)))
     else:
-        yield item
+        starts = range(0, len(numbers), _PAGES_PER_PART)
+        yield Split([partial(_pages, path, numbers[start : start + _PAGES_PER_PART]) for start in starts], then)
 
 
-def _problem(page: LTPage, items: list[LTItem], text: str) -> str:
-    if text.count(_UNKNOWN) * 2 > len(text):
-        return "its fonts do not say which characters they draw"
-    pictured = sum(item.width * item.height for item in items if isinstance(item, LTImage))
-    return "it is a scanned image" if not text and pictured * 3 > page.width * page.height else ""
+def _opened(path: Path) -> Any:
+    try:
+        # PDFium cannot open every path that Python can.
+        document = pypdfium2.PdfDocument(path.open("rb"), autoclose=True)
+    except pypdfium2.PdfiumError as error:
+        if error.err_code in _LOCKED:
+            raise ReadError(ENCRYPTED) from None
+        raise
+    document.init_forms()
+    return document
 
 
-def _string(value: Any) -> str:
-    value = resolve1(value)
-    return decode_text(value).replace("\r", "\n").strip() if isinstance(value, bytes) else ""
+def _title(document: Any) -> str:
+    try:
+        return meaningful(document.get_metadata_value("Title"))
+    except UnicodeError:
+        return ""
 
 
-def _annotations(page: PDFPage) -> Iterator[Paragraph]:
-    """What was typed into form fields and onto the page."""
-    for annotation in map(dict_value, list_value(page.annots or [])):
-        field = dict_value(annotation.get("Parent", {})) | annotation
-        if value := _string(field.get("V")):
-            yield Paragraph(f"{_string(field.get('TU') or field.get('T'))}: {value}".removeprefix(": "), 0)
-        elif getattr(annotation.get("Subtype"), "name", "") in ("FreeText", "Text") and (
-            note := _string(annotation.get("Contents"))
-        ):
-            yield Paragraph(note, 0)
+def _pages(path: Path, numbers: Sequence[int]) -> Iterator[Page]:
+    with closing(_opened(path)) as document:
+        for number in numbers:
+            with closing(document[number - 1]) as page:
+                yield page_of(number, drawing_of(page))
 
 
-def _outline(pages: list[list[Paragraph]]) -> Outline:
-    # A chunk stays within its page, so a sentence that crosses over is kept whole where it starts.
-    for page, following in pairwise(pages):
-        for last, first in ((last, first) for last in page[-_FURNITURE:] for first in following[:_FURNITURE]):
-            if last.continues_in(first) and (clause := _FIRST_CLAUSE.match(first.text)):
-                last.text, first.text = joined(last.text, clause[0]), first.text[clause.end() :].lstrip()
-                break
-    sizes: Counter[int] = Counter()
+def _recognise(path: Path, options: ReadOptions, title: str, pages: list[Page]) -> Iterator[Item | Split]:
+    wanting = [page for page in pages if page.problem]
+    if options.ocr and 0 < len(wanting) <= limits.RECOGNISED_PAGES:
+        parts = [partial(_recognised, path, page) for page in wanting]
+        rest = [page for page in pages if not page.problem]
+        yield Split(parts, partial(_finish, path, title, rest), f"recognising {path.name}")
+        return
+    remedy = "ingest it without --no-ocr"
+    if options.ocr:
+        remedy = f"split the file, since at most {limits.RECOGNISED_PAGES:,} pages of one are recognised"
+    for page in wanting:
+        page.problem = f"it has no text: {page.problem}; {remedy}"
+    yield from _finish(path, title, pages, [])
+
+
+def _recognised(path: Path, page: Page) -> Iterator[Page]:
+    from ragpipe.readers.pdf import ocr
+
+    with closing(_opened(path)) as document, closing(document[page.number - 1]) as picture:
+        drawing = ocr.drawing_of(picture)
+    if drawing is None:
+        page.problem = "its text cannot be recognised reliably; scan it again, upright and at 300 dpi"
+        yield page
+        return
+    found = page_of(page.number, drawing)
+    found.notes, found.problem, page.problem = page.notes, "", ""
+    # A title on a photograph is already there as text, and more exactly.
+    yield found if found.characters > 1.3 * page.characters else page
+
+
+def _finish(path: Path, title: str, pages: list[Page], recognised: list[Page]) -> Iterator[Item]:
+    pages = sorted(pages + recognised, key=lambda page: page.number)
+    outline = outline_of(pages)
+    unread: dict[str, list[int]] = {}
     for page in pages:
-        for paragraph in page:
-            sizes[round(paragraph.size)] += len(paragraph.text)
-    body = max(sizes, key=lambda size: (size > 0, sizes[size]))
-    outline = Outline()
-    for number, page in enumerate(pages, 1):
-        outline.location = f"page {number}"
-        for paragraph in page:
-            if paragraph.size > body * _HEADING_SCALE - 0.01 > 0 and _HEADING.fullmatch(paragraph.text):
-                outline.heading(-round(paragraph.size), paragraph.text, size=paragraph.size)
-            else:
-                outline.add(paragraph.text)
-    return outline
+        if page.problem and not page.characters:
+            unread.setdefault(page.problem, []).append(page.number)
+    if not outline.empty:
+        yield from outline.finish(stored_title=title, name=path.stem)
+    elif not unread:
+        yield Failure("every page", "it has no text: its pages are blank or hold only pictures")
+    # Not raised, so that the outcome is remembered and the pages are not recognised again.
+    yield from (Failure(f"page {_listed(numbers)}", problem) for problem, numbers in unread.items())
+
+
+def _listed(numbers: Sequence[int]) -> str:
+    """As in 1-4, 7."""
+    present = set(numbers)
+    starts = (number for number in numbers if number - 1 not in present)
+    ends = (number for number in numbers if number + 1 not in present)
+    return ", ".join(str(start) if start == end else f"{start}-{end}" for start, end in zip(starts, ends, strict=True))

@@ -1,132 +1,188 @@
-"""A PDF page's glyphs as lines, in the order that they were drawn."""
+"""Glyphs as lines of text, without their ruby."""
 
 import re
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from statistics import median
+from functools import lru_cache
 
-from ragpipe.readers.wrapping import UNSPACED
-
-# Left, bottom, right, top.
-Box = tuple[float, float, float, float]
+from ragpipe.readers.pdf.drawing import Glyph
+from ragpipe.readers.pdf.geometry import ACROSS, DOWN, Box, around
+from ragpipe.readers.wrapping import LETTERS, UNSPACED
 
 # Distances are in ems.
-_CELL_GAP = 1.2
+CELL_GAP = 1.2
+"""Text that stands further apart on a line belongs to two cells or columns."""
 # The gap that counts as a space, by how many of its two sides are Japanese, which is spread out to fill a line.
-_SPACE = (0.14, 0.45, _CELL_GAP)
+_SPACE = (0.14, 0.45, 0.8)
+_WIDEST_SPREAD = 4.5
 _READING = re.compile(r"[ぁ-ゖァ-ヺー・\s]+")
-_KANJI = re.compile("[\u2e80-\u2fdf々㐀-鿿]")
+_KANJI = re.compile("[々〆ヶ㐀-鿿\uf900-\ufaff\U00020000-\U0003ffff]")
+_LETTER = re.compile(f"[{LETTERS}]")
+_SPREAD = re.compile(f"[{LETTERS}](?: [{LETTERS}])*")
+_MARKER = re.compile(
+    r"[・●○〇◎■□◆◇▼▶►➢➤✓※★☆•‣▪①-⑳\uf000-\uf0ff]|[(（](?:\d{1,2}|[ア-ンa-z注]\d?)[)）]|\d{1,2}[.．)）]"
+    r"|第 ?[\d一二三四五六七八九十百 ]+[編章節款条](?:の[\d一二三四五六七八九十]+)*"
+)
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
-    """A box as its reader meets it: `start` to `end` along the line, `top` to `bottom` across the lines."""
-
-    start: float
-    end: float
-    top: float
-    bottom: float
-
-    @classmethod
-    def of(cls, box: Box, direction: str) -> "Span":
-        left, bottom, right, top = box
-        if direction == "down":
-            return cls(-top, -bottom, -right, -left)
-        if direction == "up":
-            return cls(bottom, top, left, right)
-        return cls(left, right, -top, -bottom)
-
-    def level_with(self, other: "Span") -> bool:
-        shared = min(self.bottom, other.bottom) - max(self.top, other.top)
-        return shared > 0.45 * min(self.bottom - self.top, other.bottom - other.top)
-
-    def overlaps(self, other: "Span") -> bool:
-        return self.start < other.end and other.start < self.end
-
-
+@dataclass(slots=True, eq=False)
 class Line:
-    """A run of glyphs. Its direction is "right", "down" or "up", and "" while it has only one."""
+    text: str
+    box: Box
+    """As `Box.turned` gives it for the line's direction."""
+    size: float
+    direction: int = ACROSS
+    bold: bool = False
+    drawn: int = 0
+    """Its place in the order of drawing."""
 
-    def __init__(self, text: str, box: Box) -> None:
-        self.direction = ""
-        self._glyphs = [(text, box)]
-
-    def take(self, other: "Line") -> bool:
-        """Append `other` if it carries on where this line stops."""
-        (before, last), (after, first) = self._glyphs[-1], other._glyphs[0]
-        size = max(_size(last), _size(first))
-        known = {self.direction, other.direction} - {""}
-        if len(known) > 1:
-            return False
-        # Two glyphs one above the other are more often two lines than a vertical one, unless they touch.
-        stacked = not known and abs(first[0] - last[0]) < size / 20 < abs(first[3] - last[3])
-        for direction in known or (("down", "up") if stacked else ("right", "down", "up")):
-            here, there = Span.of(last, direction), Span.of(first, direction)
-            gap = (there.start - here.end) / size
-            reach = _CELL_GAP if known or direction == "right" else _SPACE[0]
-            if here.level_with(there) and there.start > here.start - size / 4 and gap < reach:
-                if gap > _SPACE[bool(UNSPACED.match(before)) + bool(UNSPACED.match(after))]:
-                    after = " " + after
-                self.direction = direction
-                self._glyphs += [(after, first), *other._glyphs[1:]]
-                for cached in ("text", "size", "box"):
-                    self.__dict__.pop(cached, None)
-                return True
-        return False
-
-    @cached_property
-    def text(self) -> str:
-        return " ".join("".join(text for text, _ in self._glyphs).split())
-
-    @cached_property
-    def size(self) -> float:
-        return median(_size(box) for _, box in self._glyphs)
-
-    @cached_property
-    def box(self) -> Box:
-        left, bottom, right, top = zip(*(box for text, box in self._glyphs if text.strip()), strict=True)
-        return min(left), min(bottom), max(right), max(top)
-
-    def span(self, direction: str = "") -> Span:
-        return Span.of(self.box, direction or self.direction)
+    @property
+    def place(self) -> Box:
+        """Its box on the page."""
+        return self.box.turned(-self.direction)
 
 
-def _size(box: Box) -> float:
-    return max(box[2] - box[0], box[3] - box[1], 0.01)
-
-
-def lines_of(glyphs: Iterable[tuple[str, Box]]) -> list[Line]:
-    # Bold is often faked by drawing the same glyphs again, a hair aside.
-    drawn: dict[tuple[str, int, int], Box] = {}
-    single = []
-    for text, box in glyphs:
-        x, y = round(box[0]), round(box[1])
-        near = (drawn.get((text, x + dx, y + dy)) for dx in (-1, 0, 1) for dy in (-1, 0, 1))
-        slip = (box[2] - box[0]) / 8
-        if not any(other and abs(other[0] - box[0]) < slip > abs(other[1] - box[1]) for other in near):
-            drawn[text, x, y] = box
-            single.append(Line(text, box))
-    pieces = [line for line in _chained(single) if line.text]
-    # Ruby is drawn in the middle of its line, which it leaves in pieces.
-    return _chained(line for line in pieces if not _is_ruby(line, pieces))
-
-
-def _chained(pieces: Iterable[Line]) -> list[Line]:
+def lines_of(glyphs: Sequence[Glyph]) -> list[Line]:
+    """The lines, whatever the order in which their pieces were drawn."""
+    pieces = [_line(run, direction, number) for number, (run, direction) in enumerate(_runs(glyphs))]
+    if len(pieces) < 2:
+        return pieces
+    upright = sum(len(piece.text) * ((piece.direction == ACROSS) - (piece.direction == DOWN)) for piece in pieces)
+    if upright < 0:
+        # In vertical writing, a lone letter or an upright number is a part of its column.
+        for piece in pieces:
+            if piece.direction == ACROSS and piece.box.width < 1.3 * piece.size:
+                piece.direction, piece.box = DOWN, piece.box.turned(DOWN)
     lines: list[Line] = []
-    for piece in pieces:
-        if not lines or not lines[-1].take(piece):
-            lines.append(piece)
+    for direction in sorted({piece.direction for piece in pieces}):
+        same = _without_ruby([piece for piece in pieces if piece.direction == direction])
+        lines += (line for row in rows_of_lines(same) for line in _joined(row))
+    for number, line in enumerate(sorted(lines, key=lambda line: line.drawn)):
+        line.drawn = number
     return lines
 
 
-def _is_ruby(line: Line, page: list[Line]) -> bool:
-    if not _READING.fullmatch(line.text):
-        return False
-    for base in page:
-        if base.size > 1.6 * line.size:
-            direction = base.direction or line.direction
-            small, large = line.span(direction), base.span(direction)
-            if small.overlaps(large) and abs(large.top - small.bottom) < 0.35 * base.size and _KANJI.search(base.text):
-                return True
-    return False
+def rows_of_lines(lines: Sequence[Line]) -> list[list[Line]]:
+    """Those that are level with each other, from the top and then from the left."""
+    rows: list[list[Line]] = []
+    for line in sorted(lines, key=lambda line: line.box.top + line.box.bottom):
+        if rows and line.box.level_with(rows[-1][0].box) and line.box.level_with(rows[-1][-1].box):
+            rows[-1].append(line)
+        else:
+            rows.append([line])
+    return [sorted(row, key=lambda line: line.box.left) for row in rows]
+
+
+def _runs(glyphs: Sequence[Glyph]) -> Iterator[tuple[list[Glyph], int]]:
+    """Glyphs that were drawn one after another along a line, and the line's direction."""
+    run: list[Glyph] = []
+    direction = ACROSS
+    for index, glyph in enumerate(glyphs):
+        if run:
+            last = run[-1]
+            if len(run) == 1 and direction == ACROSS and _is_under(last, glyph):
+                direction = DOWN
+            here, there = (
+                (last.box.turned(direction), glyph.box.turned(direction)) if direction else (last.box, glyph.box)
+            )
+            size = last.size if last.size > glyph.size else glyph.size
+            # PDFium sorts what starts at one height from left to right, the columns of vertical writing too.
+            new_column = (
+                len(run) == 1 and not direction and any(_is_under(glyph, g) for g in glyphs[index + 1 : index + 2])
+            )
+            level = here[1] == there[1] or here.level_with(there)
+            if level and here[0] - size / 4 < there[0] < here[2] + 0.7 * size and not new_column:
+                # Bold is often faked by drawing a glyph again, a hair aside.
+                if glyph.text != last.text or abs(there[0] - here[0]) > (here[2] - here[0]) / 4 or here == there:
+                    run.append(glyph)
+                continue
+            yield run, direction
+        run, direction = [glyph], glyph.direction
+    if run:
+        yield run, direction
+
+
+def _is_under(last: Glyph, glyph: Glyph) -> bool:
+    """Two glyphs one above the other are two lines, unless they are Japanese and nearly touch."""
+    drop = (glyph.box.top - last.box.top) / last.size
+    aligned = abs(glyph.box.left - last.box.left) < 0.3 * last.size and abs(glyph.size - last.size) < 0.2 * last.size
+    return aligned and 0.45 < drop < 1.16 and _is_japanese(last.text) and _is_japanese(glyph.text)
+
+
+@lru_cache(maxsize=16384)
+def _is_japanese(character: str) -> bool:
+    return bool(UNSPACED.match(character))
+
+
+def _space(before: str, after: str, gap: float, resized: bool) -> str:
+    # A footnote's number must not become one more digit of the figure before it.
+    if resized and before.isdigit() and after.isdigit():
+        return " "
+    return " " if gap > _SPACE[_is_japanese(before) + _is_japanese(after)] else ""
+
+
+def _line(run: list[Glyph], direction: int, drawn: int) -> Line:
+    boxes = [glyph.box.turned(direction) for glyph in run] if direction else [glyph.box for glyph in run]
+    parts = [run[0].text]
+    for last, glyph, here, there in zip(run, run[1:], boxes, boxes[1:], strict=False):
+        gap = (there[0] - here[2]) / last.size
+        if gap > _SPACE[0] or glyph.size != last.size:
+            typed = glyph.spaced and gap > _SPACE[0]
+            parts.append(" " if typed else _space(last.text, glyph.text, gap, abs(glyph.size / last.size - 1) > 0.2))
+        elif glyph.spaced and gap > 0.05:
+            parts.append(" ")
+        parts.append(glyph.text)
+    usual = sorted(range(len(run)), key=lambda index: run[index].size)[len(run) // 2]
+    box = Box(boxes[0].left, boxes[usual].top, boxes[-1].right, boxes[usual].bottom)
+    if direction and box.height < 0.8 * run[usual].size:
+        box = around(boxes)
+    return Line("".join(parts), box, run[usual].size, direction, run[0].bold and run[-1].bold, drawn)
+
+
+def _without_ruby(pieces: list[Line]) -> list[Line]:
+    readings = [piece for piece in pieces if _READING.fullmatch(piece.text)]
+    if not readings:
+        return pieces
+    bases = sorted((piece for piece in pieces if _KANJI.search(piece.text)), key=lambda piece: piece.box.top)
+    tops = [base.box.top for base in bases]
+    ruby = {
+        small
+        for small in readings
+        for base in bases[bisect_left(tops, small.box.top) : bisect_left(tops, small.box.bottom + small.size)]
+        if base.size > 1.5 * small.size
+        and small.box.in_column_with(base.box)
+        and abs(base.box.top - small.box.bottom) < 0.35 * base.size
+    }
+    return [piece for piece in pieces if piece not in ruby]
+
+
+def _joined(row: list[Line]) -> Iterator[Line]:
+    line = last = row[0]
+    for piece in row[1:]:
+        size = max(line.size, piece.size)
+        gap = (piece.box.left - line.box.right) / size
+        if piece.text in line.text and gap < -0.3 and piece.box.right < line.box.right + size / 4:
+            # Drawn twice, for a shadow or an outline.
+            continue
+        spread = _SPREAD.fullmatch(line.text) and _LETTER.fullmatch(piece.text) and piece.size == line.size
+        marked = _MARKER.fullmatch(line.text) and not _MARKER.fullmatch(piece.text) and len(piece.text) > 1
+        # A narrow gap between two long lines that were drawn apart is that between two columns.
+        columns = min(line.box.width, piece.box.width) > 10 * size and piece.drawn != last.drawn + 1
+        reach = _WIDEST_SPREAD if spread else 3 if marked else 0.7 if columns else CELL_GAP
+        if gap < reach and line.box.level_with(piece.box):
+            resized = abs(piece.size / last.size - 1) > 0.2
+            longer = line if len(line.text) >= len(piece.text) else piece
+            line = Line(
+                line.text + _space(line.text[-1], piece.text[0], gap, resized) + piece.text,
+                Box(line.box.left, longer.box.top, max(line.box.right, piece.box.right), longer.box.bottom),
+                longer.size,
+                line.direction,
+                line.bold and piece.bold,
+                min(line.drawn, piece.drawn),
+            )
+        else:
+            yield line
+            line = piece
+        last = piece
+    yield line

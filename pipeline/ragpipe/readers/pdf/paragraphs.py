@@ -1,135 +1,145 @@
-"""A PDF page's lines as paragraphs and table rows."""
+"""Lines as paragraphs: each wrapped line is joined to the one that continues it."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
-from ragpipe.readers.pdf.lines import Line
-from ragpipe.readers.tables.grid import cells_of, rows_of
-from ragpipe.readers.tables.lines import Table
-from ragpipe.readers.wrapping import UNSPACED, starts_item
+from ragpipe.readers.pdf.geometry import Box, around
+from ragpipe.readers.pdf.lines import Line, rows_of_lines
+from ragpipe.readers.wrapping import joined, starts_item
 
-_SENTENCE_END = re.compile(r"[。．！？!?.:：][」』）)\"”]*$")
+_SENTENCE_END = re.compile(r"(?:[。．！？!?.:：]|[。.][」』\"”]+)$")
 _MID_SENTENCE = re.compile(r"[をがはにのでとてっゃゅょんー、。，）」』a-z]")
-_PAGE_NUMBER = re.compile(r"[-–—－\d/ ]+")
-_OPEN_ENDS = "、，,をがはにのでとて"
-# In ems. A shorter line may be a table cell.
-_PROSE_WIDTH = 10
+_NUMBERED = re.compile(r"(?:\d{1,2}|[ア-ン一二三四五六七八九十]|注\d?) \D|[(（][ア-ンa-z注]\d?[)）]|[➢➤✓〇]")
+_FIGURES = re.compile(r"[\d\W]+.?")
+_LEADER = re.compile(r"[.…‥・･·]{3} ?\d+$")
+_OPEN_ENDS = "、，,をがはにのでとて「（"
+# In ems.
+PROSE_WIDTH = 10
+"""A shorter line may be a table's cell."""
 _LINE_GAP = 1.6
-_NEARBY_LINES = 4
+_CELL_LINE_GAP = 0.7
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Paragraph:
     text: str
+    box: Box
     size: float
+    bold: bool = False
+    lines: int = 1
     open: bool = False
     """Its last line is full and ends no sentence, so it goes on in the next column or page."""
-    top: float = 0
-    bottom: float = 0
 
     def continues_in(self, other: "Paragraph") -> bool:
-        apart = starts_item(other.text) or _PAGE_NUMBER.fullmatch(other.text)
-        return self.open and _same_size(self.size, other.size) and not apart
+        return self.open and same_size(self.size, other.size) and not _starts_anew(other.text)
 
 
-def joined(before: str, after: str) -> str:
-    """Two lines of one sentence."""
-    if before.endswith("\xad") or (re.fullmatch("[a-z]{2}-", before[-3:]) and after[:1].islower()):
-        return before[:-1] + after
-    unspaced = UNSPACED.match(before[-1:]) or UNSPACED.match(after) or re.fullmatch(r"\w-", before[-2:])
-    return before + ("" if unspaced else " ") + after
-
-
-def paragraphs_of(lines: list[Line]) -> list[Paragraph]:
-    paragraphs: list[Paragraph] = []
-    above = {line: lines[max(index - _NEARBY_LINES, 0) : index] for index, line in enumerate(lines)}
-    for width, rows in groupby(_rows(list(_runs(lines))), key=len):
-        table = [[_paragraph(run, above[run[-1]]) for run in row] for row in rows]
-        if width > 1 and not any(cell.open for row in table for cell in row):
-            texts = [text for _, text in Table(rows_of(cells_of([[cell.text for cell in row] for row in table]))).lines]
-            paragraphs += (Paragraph(text, row[0].size) for text, row in zip(texts, table, strict=True))
-            continue
-        for paragraph in (cell for row in table for cell in row):
-            # The next column starts higher up; what lies lower down is a footer.
-            if paragraphs and paragraph.top < paragraphs[-1].bottom and paragraphs[-1].continues_in(paragraph):
-                paragraph.text = joined(paragraphs.pop().text, paragraph.text)
-            paragraphs.append(paragraph)
-    return paragraphs
-
-
-def _same_size(one: float, other: float) -> bool:
+def same_size(one: float, other: float) -> bool:
     return abs(one - other) <= 0.12 * max(one, other)
 
 
-def _width(line: Line) -> float:
-    span = line.span()
-    return (span.end - span.start) / line.size
+def _starts_anew(text: str) -> bool:
+    return starts_item(text) or bool(_NUMBERED.match(text))
 
 
-def _paragraph(run: list[Line], above: list[Line]) -> Paragraph:
-    text, last = run[0].text, run[-1]
-    for line in run[1:]:
-        text = joined(text, line.text)
-    full = _width(last) >= _PROSE_WIDTH and any(abs(last.span().end - line.span().end) < last.size for line in above)
-    # Lines of one length may be a list; a wrapped paragraph or a finished sentence above says that they are prose.
-    prose = len(run) > 1 or any(_SENTENCE_END.search(line.text[-8:]) for line in above)
-    unfinished = full and prose and not _SENTENCE_END.search(text[-8:])
-    return Paragraph(text, run[0].size, unfinished, run[0].span().top, last.span().bottom)
+def paragraphs_of(lines: Sequence[Line], direction: int) -> Iterator[Paragraph]:
+    """Their boxes are turned to `direction`, which is that of most of the page."""
+    for own in sorted({line.direction for line in lines}):
+        stacks = _Stacks([line for line in lines if line.direction == own])
+        for run in stacks.runs():
+            text = run[0].text
+            for line in run[1:]:
+                text = joined(text, line.text)
+            box = around(line.box for line in run).turned(direction - own)
+            bold = all(line.bold for line in run)
+            yield Paragraph(text, box, run[0].size, bold, len(run), stacks.is_open(run))
 
 
-def _runs(lines: list[Line]) -> Iterator[list[Line]]:
-    """Chain each wrapped line to the one that continues it."""
-    taken: set[int] = set()
-    for index in range(len(lines)):
-        run: list[Line] = []
-        following: int | None = index
-        while following is not None and following not in taken:
-            taken.add(following)
-            run.append(lines[following])
-            following = _continuation(lines, following)
-        if run:
-            yield run
+class _Stacks:
+    """Lines of one direction, each with the one that stands directly under it."""
 
+    def __init__(self, lines: Sequence[Line]) -> None:
+        rows = rows_of_lines(lines)
+        self._lines = [line for row in rows for line in row]
+        self._beside = {
+            line: [*row[max(0, n - 1) : n], *row[n + 1 : n + 2]] for row in rows for n, line in enumerate(row)
+        }
+        self._below: dict[Line, Line] = {}
+        self._above: dict[Line, Line] = {}
+        by_top = sorted(lines, key=lambda line: line.box.top)
+        tops = [line.box.top for line in by_top]
+        for line in self._lines:
+            box, size = line.box, line.size
+            near = by_top[
+                bisect_right(tops, box.bottom - 0.4 * size) : bisect_right(tops, box.bottom + _LINE_GAP * size)
+            ]
+            # A short last line may stop before the indent of the first.
+            under = [other for other in near if other.box.left < box.right and other.box.right > box.left - 2 * size]
+            under = [other for other in under if other.box.in_column_with(box)] or under
+            if under and not (len(under) > 1 and under[0].box.level_with(under[1].box)):
+                rival = self._above.get(under[0])
+                if rival is None or rival.box.right <= box.right or not rival.box.level_with(box):
+                    self._below.pop(rival or line, None)
+                    self._below[line], self._above[under[0]] = under[0], line
 
-def _continuation(lines: list[Line], index: int) -> int | None:
-    line = lines[index]
-    if _SENTENCE_END.search(line.text[-8:]):
-        return None
-    # Columns may be drawn a row at a time. Their lines are all long, where a table's cells are not.
-    beside = [other for other in lines[max(index - 1, 0) : index + 2] if line.span().level_with(other.span())]
-    in_column = all(_width(other) >= _PROSE_WIDTH for other in beside)
-    for following in range(index + 1, min(index + 1 + (_NEARBY_LINES if in_column else 1), len(lines))):
-        other = lines[following]
-        direction = line.direction or other.direction
-        here, there = line.span(direction), other.span(direction)
-        gap = (there.top - here.bottom) / line.size
-        # A short last line may stop before the indent of the first.
-        under = there.start < here.end and there.end > here.start - 2 * line.size
-        if under and -0.4 < gap < _LINE_GAP and other.direction in (direction, ""):
-            if not _same_size(line.size, other.size) or starts_item(other.text):
-                return None
-            spare = there.end - here.end
-            reaches_margin = spare < max(3 * line.size, 0.25 * (there.end - there.start))
-            unfinished = line.text[-1] in _OPEN_ENDS or _MID_SENTENCE.match(other.text)
-            return following if reaches_margin or unfinished else None
-    return None
+    def runs(self) -> Iterator[list[Line]]:
+        taken: set[Line] = set()
+        for line in self._lines:
+            if line not in taken:
+                run = [line]
+                while (following := self._below.get(run[-1])) and self._wraps(run[-1], following):
+                    run.append(following)
+                taken.update(run)
+                yield run
 
+    def _near(self, line: Line, steps: int) -> Iterator[Line]:
+        for links in (self._above, self._below):
+            other = line
+            for _ in range(steps):
+                if other not in links:
+                    break
+                other = links[other]
+                yield other
 
-def _rows(runs: list[list[Line]]) -> list[list[list[Line]]]:
-    """Group the runs that follow one another side by side."""
-    rows: list[list[list[Line]]] = []
-    for run in runs:
-        last = rows[-1][-1] if rows else None
-        if last and last[0].span().end <= run[0].span().start and _side_by_side(last, run):
-            rows[-1].append(run)
-        else:
-            rows.append([run])
-    return rows
+    def _wraps(self, line: Line, following: Line) -> bool:
+        size, text = line.size, line.text
+        if not same_size(size, following.size) or _SENTENCE_END.search(text[-4:]) or _LEADER.search(text[-12:]):
+            return False
+        if _FIGURES.fullmatch(text) or (line.bold and not following.bold and line.box.width < 2 * PROSE_WIDTH * size):
+            return False
+        margin = max(other.box.right for other in (line, *self._near(line, 3)) if same_size(other.size, size))
+        spare = (margin - line.box.right) / size
+        if _starts_anew(following.text):
+            # A full line that stops at a particle goes on, even if the next one opens with a number.
+            return spare < 1 and text[-1] in "のはがをに第" and line.box.width > PROSE_WIDTH * size
+        if self._is_cell(line) and self._is_cell(following):
+            # In a table without lines, only the order of drawing tells a wrapped cell from two rows.
+            close = following.box.top - line.box.bottom < _CELL_LINE_GAP * size
+            if not close or following.drawn != line.drawn + 1 or _FIGURES.fullmatch(following.text):
+                return False
+        # An English line stops short by up to the length of the next word.
+        word = len(re.match(r"[!-~]*", following.text)[0]) * 0.6  # type: ignore[index]
+        if spare < 2.5 + word or text[-1] in _OPEN_ENDS or _MID_SENTENCE.match(following.text):
+            return True
+        # Beside a picture, or in a quotation, lines end at a margin of their own.
+        flush = any(abs(other.box.right - line.box.right) < 0.6 * size for other in self._near(line, 1))
+        return flush and line.box.width > PROSE_WIDTH * size
 
+    def _is_cell(self, line: Line) -> bool:
+        beside = self._beside[line]
+        return bool(beside) and any(item.box.width < PROSE_WIDTH * item.size for item in (line, *beside))
 
-def _side_by_side(left: list[Line], right: list[Line]) -> bool:
-    if {left[0].direction, right[0].direction} - {"right", ""}:
-        return False
-    return left[0].span().top < right[-1].span().bottom and right[0].span().top < left[-1].span().bottom
+    def is_open(self, run: Sequence[Line]) -> bool:
+        last = run[-1]
+        if last.box.width < PROSE_WIDTH * last.size or _SENTENCE_END.search(last.text[-4:]):
+            return False
+        if _LEADER.search(last.text[-12:]):
+            return False
+        others = list(self._near(last, 6)) or self._lines
+        margin = max(other.box.right for other in others)
+        # Lines of one length may be a list; a wrapped paragraph or a sentence nearby says that they are prose.
+        prose = len(run) > 1 or any(re.search(r"[、。，,]", other.text) for other in (last, *others))
+        flush = len(run) > 1 and abs(run[-2].box.right - last.box.right) < last.size
+        return prose and (flush or margin - last.box.right < (4 if last.text[-1].isascii() else 1.6) * last.size)

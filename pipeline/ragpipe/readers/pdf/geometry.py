@@ -1,0 +1,59 @@
+"""Boxes on a page. Distances are in points, and y grows downwards."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+ACROSS, DOWN, UPSIDE_DOWN, UP = range(4)
+"""The ways that a line can run, as quarter turns clockwise. Vertical Japanese runs DOWN."""
+
+
+class Box(NamedTuple):
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def height(self) -> float:
+        return self.bottom - self.top
+
+    @property
+    def middle(self) -> tuple[float, float]:
+        return (self.left + self.right) / 2, (self.top + self.bottom) / 2
+
+    def turned(self, direction: int) -> "Box":
+        """As one sees it after turning the page until lines of that direction run across. `-direction` turns back."""
+        box = self
+        for _ in range(direction % 4):
+            box = Box(box.top, -box.right, box.bottom, -box.left)
+        return box
+
+    def holds(self, x: float, y: float) -> bool:
+        return self.left <= x <= self.right and self.top <= y <= self.bottom
+
+    def level_with(self, other: "Box") -> bool:
+        shared = min(self.bottom, other.bottom) - max(self.top, other.top)
+        return shared > 0.45 * min(self.bottom - self.top, other.bottom - other.top)
+
+    def in_column_with(self, other: "Box") -> bool:
+        return self.left < other.right and other.left < self.right
+
+
+def around(boxes: Iterable[Box]) -> Box:
+    left, top, right, bottom = zip(*boxes, strict=True)
+    return Box(min(left), min(top), max(right), max(bottom))
+
+
+def merged(spans: Iterable[tuple[float, float]], reach: float) -> list[tuple[float, float]]:
+    """The stretches that `spans` cover, bridging gaps of up to `reach`."""
+    stretches: list[tuple[float, float]] = []
+    for start, end in sorted(spans):
+        if not stretches or start > stretches[-1][1] + reach:
+            stretches.append((start, end))
+        elif end > stretches[-1][1]:
+            stretches[-1] = stretches[-1][0], end
+    return stretches

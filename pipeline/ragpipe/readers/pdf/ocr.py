@@ -1,0 +1,218 @@
+"""The glyphs and ruling lines of a page that is only a picture, by the models in rapidocr's wheel."""
+
+import math
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import accumulate, pairwise
+from pathlib import Path
+from statistics import median
+from typing import Any, TypeAlias
+
+import cv2
+import numpy as np
+import rapidocr
+from rapidocr.ch_ppocr_rec import TextRecInput
+
+from ragpipe.readers.pdf.drawing import Drawing, Glyph
+from ragpipe.readers.pdf.geometry import ACROSS, DOWN, Box
+
+Picture: TypeAlias = Any
+"""Shades of grey, as a NumPy array."""
+
+_LONG_SIDE = 2340
+"""In pixels: 200 dpi on A4."""
+_DETECTED_SIDE = 1280
+_SURE = 0.75
+"""The model's confidence in a line, below which the line is left out."""
+_LEAST_SURE_SHARE = 0.75
+_FEW_CHARACTERS = 12
+_SAMPLE_LINES = 4
+
+
+@cache
+def _models() -> tuple[Any, Any]:
+    """What finds lines, and what reads them. With their paths given, rapidocr never downloads a model."""
+    folder = Path(rapidocr.__file__).parent / "models"
+    engine = rapidocr.RapidOCR(
+        params={
+            "Global.log_level": "critical",
+            "Det.model_path": str(max(folder.glob("*_det_*.onnx"))),
+            "Rec.model_path": str(max(folder.glob("*_rec_*.onnx"))),
+            "Rec.rec_batch_num": 1,
+            # Each core has a worker, with a page of its own.
+            "EngineConfig.onnxruntime.intra_op_num_threads": 1,
+            "EngineConfig.onnxruntime.inter_op_num_threads": 1,
+        }
+    )
+    cv2.setNumThreads(0)
+    return rapidocr.ch_ppocr_det.TextDetector(_settings(engine, "Det")), rapidocr.ch_ppocr_rec.TextRecognizer(
+        _settings(engine, "Rec")
+    )
+
+
+def _settings(engine: Any, model: str) -> Any:
+    settings = engine.cfg[model]
+    settings.engine_cfg, settings.font_path = engine.cfg.EngineConfig.onnxruntime, None
+    return settings
+
+
+def drawing_of(page: Any) -> Drawing | None:
+    """None if the page has text that cannot be read well."""
+    scale = _LONG_SIDE / max(page.get_size())
+    picture = np.array(page.render(scale=scale, grayscale=True).to_numpy()).squeeze()
+    picture, boxes = _straightened(picture)
+    if _is_upside_down(picture, boxes):
+        height, width = picture.shape
+        picture = np.ascontiguousarray(picture[::-1, ::-1])
+        boxes = [Box(width - box.right, height - box.bottom, width - box.left, height - box.top) for box in boxes]
+    rules = _rules(picture, boxes)
+    boxes = [part for box in boxes for part in _cut_at(box, rules)]
+    read = _read(picture, boxes)
+    sure = sum(len(text) for text, score in read if score >= _SURE)
+    # A line that is found but yields next to nothing counts by its length.
+    expected = sum(max(len(text), 0.5 * _length(box)) for box, (text, _) in zip(boxes, read, strict=True))
+    if expected > _FEW_CHARACTERS and sure < _LEAST_SURE_SHARE * expected:
+        return None
+
+    def in_points(box: Box) -> Box:
+        return Box(*(edge / scale for edge in box))
+
+    drawing = Drawing(in_points(Box(0, 0, picture.shape[1], picture.shape[0])), recognised=True)
+    drawing.rules = list(map(in_points, rules))
+    lines = [
+        (in_points(_inked(picture, box)), text)
+        for box, (text, score) in zip(boxes, read, strict=True)
+        if text and score >= _SURE
+    ]
+    usual = median(size for box, text in lines for size in [_size(box, text)] * len(text)) if lines else 0
+    for box, text in sorted(lines, key=lambda line: line[0].top):
+        drawing.glyphs += _glyphs(text, box, usual)
+    if sum(1 if glyph.direction else -1 for glyph in drawing.glyphs) > 0:
+        drawing.turn(DOWN)
+    return drawing
+
+
+def _length(box: Box) -> float:
+    return max(box.width, box.height) / max(1, min(box.width, box.height))
+
+
+def _straightened(picture: Picture) -> tuple[Picture, list[Box]]:
+    """The picture without the tilt that the scanner gave it, and the boxes of its lines."""
+    shrink = _DETECTED_SIDE / max(picture.shape)
+    small = cv2.resize(picture, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+    found = _models()[0](cv2.cvtColor(small, cv2.COLOR_GRAY2BGR)).boxes
+    if found is None or not len(found):
+        return picture, []
+    corners = np.asarray(found, dtype=np.float32) / shrink
+    tilt = _tilt(small)
+    turn = cv2.getRotationMatrix2D((picture.shape[1] / 2, picture.shape[0] / 2), tilt, 1)
+    if tilt:
+        picture = cv2.warpAffine(picture, turn, picture.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+    corners = cv2.transform(corners, turn).clip(0, np.array(picture.shape[::-1]) - 1)
+    boxes = (Box(*map(float, (*points.min(axis=0), *points.max(axis=0)))) for points in corners)
+    return picture, [box for box in boxes if min(box.width, box.height) > 4]
+
+
+def _ink(picture: Picture) -> Picture:
+    return cv2.adaptiveThreshold(picture, 255, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY_INV, 31, 25)
+
+
+def _tilt(picture: Picture) -> float:
+    """In degrees: the angle at which the ink falls most sharply into rows or columns."""
+    y, x = (axis[::3] for axis in np.nonzero(_ink(picture)))
+
+    def sharpness(degrees: float) -> float:
+        slope = math.tan(math.radians(degrees))
+        profiles = (np.bincount((along + 200.5).astype(int)) for along in (y - x * slope, x + y * slope))
+        return max(float(np.square(np.diff(profile)).sum()) for profile in profiles)
+
+    return max(sorted((step / 10 for step in range(-50, 51)), key=abs), key=sharpness) if len(x) else 0
+
+
+def _crop(picture: Picture, box: Box) -> Picture:
+    return picture[int(box.top) : int(box.bottom) + 1, int(box.left) : int(box.right) + 1]
+
+
+def _read(picture: Picture, boxes: Sequence[Box], half_turns: int = 0) -> list[tuple[str, float]]:
+    """Each line's text and the model's confidence in it. The model reads a vertical line lying on its side."""
+    crops = [np.rot90(_crop(picture, box), (box.height > 1.5 * box.width) + 2 * half_turns) for box in boxes]
+    if not crops:
+        return []
+    result = _models()[1](TextRecInput([cv2.cvtColor(np.ascontiguousarray(c), cv2.COLOR_GRAY2BGR) for c in crops]))
+    return [(text.strip(), float(score)) for text, score in zip(result.txts, result.scores, strict=True)]
+
+
+def _is_upside_down(picture: Picture, boxes: Sequence[Box]) -> bool:
+    sample = sorted(boxes, key=lambda box: abs(_length(box) - 10))[:_SAMPLE_LINES]
+    upright, turned = (sum(len(text) * score**4 for text, score in _read(picture, sample, turns)) for turns in (0, 1))
+    return turned > 1.2 * upright
+
+
+def _rules(picture: Picture, lines: Sequence[Box]) -> list[Box]:
+    """Straight runs of ink that are longer than any stroke of a letter."""
+    ink = cv2.dilate(_ink(picture), np.ones((2, 2), np.uint8))
+    length = int(1.15 * median(min(box.width, box.height) for box in lines)) if lines else 50
+    rules = []
+    for shape in ((1, length), (length, 1)):
+        runs = cv2.morphologyEx(ink, cv2.MORPH_OPEN, np.ones(shape, np.uint8))
+        for left, top, width, height, _ in cv2.connectedComponentsWithStats(runs)[2][1:].tolist():
+            box = Box(left, top, left + width, top + height)
+            within_text = any(line.holds(left, top) and line.holds(box.right, box.bottom) for line in lines)
+            if min(width, height) < 14 and not within_text:
+                rules.append(box)
+    return rules
+
+
+def _cut_at(box: Box, rules: Sequence[Box]) -> Iterator[Box]:
+    """The text of neighbouring cells is often found as one line."""
+    direction = DOWN if box.height > 1.5 * box.width else ACROSS
+    line = box.turned(direction)
+    crossing = sorted(
+        wall
+        for wall in (rule.turned(direction) for rule in rules)
+        if wall.top <= line.top + 2 and wall.bottom >= line.bottom - 2 and wall.in_column_with(line)
+    )
+    edges = [line.left, *(edge for wall in crossing for edge in (wall.left - 1, wall.right + 1)), line.right]
+    for left, right in zip(edges[::2], edges[1::2], strict=True):
+        if right - left > 0.4 * line.height or not crossing:
+            yield Box(left, line.top, right, line.bottom).turned(-direction)
+
+
+def _inked(picture: Picture, box: Box) -> Box:
+    """The box without the margin that detection leaves around the letters, or a ruling line in that margin."""
+    crop = _crop(picture, box)
+    ink = cv2.threshold(crop, 0, 1, cv2.THRESH_BINARY_INV + cv2.THRESH_OTSU)[1]
+    ink = 1 - ink if ink.mean() > 0.5 else ink
+    ink[ink.mean(axis=1) > 0.9] = 0
+    across = box.height <= 1.5 * box.width
+    rows, columns = (np.flatnonzero(ink.mean(axis=axis) > 0.02) for axis in (1, 0))
+    if not len(rows) or not len(columns):
+        return box
+    # The lines above and below may reach into the margin.
+    runs = np.split(rows if across else columns, np.flatnonzero(np.diff(rows if across else columns) > 3) + 1)
+    kept = np.concatenate([run for run in runs if len(run) * 4 >= max(map(len, runs))])
+    rows, columns = (kept, columns) if across else (rows, kept)
+    left, top = int(box.left), int(box.top)
+    return Box(left + int(columns[0]), top + int(rows[0]), left + int(columns[-1]) + 1, top + int(rows[-1]) + 1)
+
+
+def _direction(box: Box, text: str) -> int:
+    return DOWN if len(text) > 1 and box.height > 1.5 * box.width else ACROSS
+
+
+def _size(box: Box, text: str) -> float:
+    return box.turned(_direction(box, text)).height * 1.08
+
+
+def _glyphs(text: str, box: Box, usual: float) -> Iterator[Glyph]:
+    """Spread over the line by their widths. Ink shows a size only roughly, so one near the `usual` is that."""
+    direction, size = _direction(box, text), _size(box, text)
+    line = box.turned(direction)
+    size = usual if 0.68 * usual < size < 1.25 * usual or (len(text) < 3 and size < usual and text.isascii()) else size
+    top = line.middle[1] - size / 2
+    edges = [0, *accumulate(1 + (unicodedata.east_asian_width(character) in "WFA") for character in text)]
+    for index, (start, end) in enumerate(pairwise(line.left + line.width * edge / edges[-1] for edge in edges)):
+        if not text[index].isspace():
+            place = Box(start, top, end, top + size).turned(-direction)
+            yield Glyph(text[index], place, size, direction, spaced=text[index - 1].isspace())

@@ -1,0 +1,153 @@
+"""The text inside a grid of ruling lines, as a table's cells."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+
+from ragpipe.readers.pdf.drawing import Drawing, Glyph
+from ragpipe.readers.pdf.geometry import ACROSS, DOWN, Box, around
+from ragpipe.readers.pdf.lines import Line, lines_of, rows_of_lines
+from ragpipe.readers.pdf.ruling import SNAP, Grid, Span
+from ragpipe.readers.tables.grid import Cell, Look
+from ragpipe.readers.tables.kinds import MARK, PERIOD, is_figure, kind_of
+from ragpipe.readers.wrapping import closed_up, joined, starts_item
+
+Rows = list[list[Line]]
+"""A cell's lines, with those that are level with each other in one list."""
+
+
+@dataclass(slots=True, eq=False)
+class RuledTable:
+    box: Box
+    cells: list[Cell]
+    edges: list[float]
+    """Where each column starts, and where the last one ends."""
+
+
+def take_table(grid: Grid, drawing: Drawing) -> RuledTable | None:
+    """Take the grid's glyphs out of `drawing`, unless the lines are those of a chart or a diagram."""
+    inside: dict[Span, list[Glyph]] = {}
+    outside = []
+    left, top, right, bottom = grid.box
+    for glyph in drawing.glyphs:
+        x0, y0, x1, y1 = glyph.box
+        # A closing bracket or a comma may hang over its cell's border.
+        x, y = x0 + (x1 - x0) * 0.4, (y0 + y1) / 2
+        if top < y < bottom and left < x < right and (span := grid.at(x, y)):
+            inside.setdefault(span, []).append(glyph)
+        else:
+            outside.append(glyph)
+    if not _is_table(grid, inside):
+        return None
+    drawing.glyphs = outside
+    lines = {span: lines_of(glyphs) for span, glyphs in inside.items()}
+    fills = [fill for fill in drawing.fills if grid.box.holds(*fill[0].middle)]
+    cells = list(_cells(grid, lines, fills, drawing.diagonals))
+    if sum(len(line.text) * (1 if line.direction == DOWN else -3) for cell in lines.values() for line in cell) > 0:
+        # In vertical writing, a table's first row is at its right.
+        last = len(grid.xs) - 1
+        cells = [replace(c, top=last - c.right, left=c.top, bottom=last - c.left, right=c.bottom) for c in cells]
+        return RuledTable(grid.box, cells, [])
+    return RuledTable(grid.box, cells, grid.xs)
+
+
+def _is_table(grid: Grid, inside: dict[Span, list[Glyph]]) -> bool:
+    spans = set(grid.spans.values())
+    if len({span.left for span in inside}) < 2 or grid.ragged > max(2, 0.3 * len(spans)):
+        return False
+    crossed = sum(_is_crossed(grid.box_of(span), glyphs) for span, glyphs in inside.items())
+    if crossed > 0.12 * len(inside):
+        return False
+    first_row = [span in inside for span in spans if span.top == 0]
+    return len(inside) >= 0.45 * len(spans) or sum(first_row) >= max(2, 0.6 * len(first_row))
+
+
+def _is_crossed(cell: Box, glyphs: list[Glyph]) -> bool:
+    text, slack = around(glyph.box for glyph in glyphs), glyphs[0].size * 0.3
+    return (
+        min(
+            text.left - cell.left + slack / 2,
+            text.top - cell.top,
+            cell.right - text.right + slack,
+            cell.bottom - text.bottom,
+        )
+        < -slack
+    )
+
+
+def fill_at(fills: Sequence[tuple[Box, str]], box: Box) -> str:
+    """The colour behind the middle of a box. A patch that is narrower than the box only highlights some words."""
+    x, y = box.middle
+    behind = (colour for fill, colour in reversed(fills) if fill.holds(x, y) and fill.width > 0.7 * box.width)
+    return next(behind, "")
+
+
+def _cells(
+    grid: Grid, lines: dict[Span, list[Line]], fills: Sequence[tuple[Box, str]], diagonals: Sequence[Box]
+) -> Iterator[Cell]:
+    rows = {span: _in_rows(found) for span, found in lines.items() if found}
+    by_top: dict[int, dict[Span, Rows]] = {}
+    for span in sorted(rows):
+        by_top.setdefault(span.top, {})[span] = rows[span]
+    cuts = [_unruled_rows(by_top.get(top, {})) for top in range(len(grid.ys) - 1)]
+    starts = [0, *accumulate(len(heights) + 1 for heights, _ in cuts)]
+    for span, content in rows.items():
+        box = grid.box_of(span)
+        look = Look(fill_at(fills, box), all(line.bold for line in lines[span]))
+        cell = Cell("", starts[span.top], span.left, starts[span.bottom], span.right, look)
+        heights, names_at = cuts[span.top]
+        if len(content) > 1 and any(all(abs(a - b) < 2 * SNAP for a, b in zip(box, d, strict=True)) for d in diagonals):
+            yield replace(cell, text="＼".join(_text([row]) for row in reversed(content)))
+        elif heights and span.bottom == span.top + 1 and (span.left >= names_at or len(content) > len(heights)):
+            parts: dict[int, Rows] = {}
+            for row in content:
+                parts.setdefault(cell.top + bisect_right(heights, row[0].place.middle[1]), []).append(row)
+            yield from (replace(cell, text=_text(part), top=top, bottom=top + 1) for top, part in parts.items())
+        else:
+            yield replace(cell, text=_text(content))
+
+
+def _in_rows(lines: list[Line]) -> Rows:
+    if len(lines) == 1:
+        return [lines]
+    directions = sorted({line.direction for line in lines})
+    return [row for way in directions for row in rows_of_lines([line for line in lines if line.direction == way])]
+
+
+def _text(rows: Rows) -> str:
+    text = ""
+    for row in rows:
+        line = " ".join(part.text for part in row)
+        line = closed_up(line) if len(line) < 40 else line
+        figures = text[-1:].isdigit() and line[0].isdigit()
+        text = line if not text else f"{text} {line}" if figures or starts_item(line) else joined(text, line)
+    return text
+
+
+def _unruled_rows(cells: dict[Span, Rows]) -> tuple[list[float], int]:
+    """Statistical tables draw no line between their rows. Returns where those part, and the column that names them.
+
+    They show as a stack of figures, each level with a line of a cell to their left.
+    """
+    stacks = {
+        span: rows
+        for span, rows in cells.items()
+        if len(rows) > 1 and span.bottom == span.top + 1 and all(row[0].direction == ACROSS for row in rows)
+    }
+    best: tuple[list[float], int] = ([], 0)
+    for span, rows in stacks.items():
+        kinds = [kind_of(row[-1].text) for row in rows]
+        if len(rows) <= len(best[0]) + 1 or sum(is_figure(k) or k in (MARK, PERIOD) for k in kinds) < 0.8 * len(rows):
+            continue
+        if sum(row[0].text[0] in "(（[<〈" for row in rows) * 2 == len(rows) == 2:
+            continue
+        for other, names in stacks.items():
+            level = sum(any(row[0].box.level_with(name[0].box) for name in names) for row in rows)
+            if other.left < span.left and level >= 0.7 * len(rows):
+                # A name that takes more lines, or a group's name, starts a row of its own unless it is too close.
+                middles = sorted(row[0].box.middle[1] for row in (*rows, *names))
+                size = rows[0][0].size
+                best = [(a + b) / 2 for a, b in pairwise(middles) if b - a > 0.8 * size], other.left
+                break
+    return best
