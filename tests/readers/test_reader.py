@@ -110,7 +110,7 @@ from ragpipe.readers import Reader, ReadOptions
 try:
     with Reader() as reader:
         (document,) = reader.read(Path("data/a.md"), ReadOptions())
-        print(document.text, {"bs4", "lxml", "yaml", "pdfminer"} & set(sys.modules), flush=True)
+        print(document.text, {"bs4", "lxml", "yaml", "pypdfium2"} & set(sys.modules), flush=True)
         time.sleep(60)
 except KeyboardInterrupt:
     pass
