@@ -33,6 +33,6 @@ def test_scores_that_differ_by_rounding_are_tied_and_go_by_id():
 
 @pytest.mark.parametrize("method", ["rrf", "linear", "dbsf"])
 def test_exact_matches_come_first_with_scores_in_order(method):
-    lifted = exact_first(fuse([DENSE, BM25], [1, 1], method), [("c", 1.0)], method)
+    lifted = exact_first(fuse([DENSE, BM25], [1, 1], method), {"c"}, method)
     assert lifted[0][0] == "c"
     assert [score for _, score in lifted] == sorted((score for _, score in lifted), reverse=True)

@@ -122,7 +122,7 @@ def test_scores_equal_bm25s_also_after_overwrites_and_deletes(load, name):
     # Reversed, the same points are only overwritten in place, with new line numbers.
     for state in (records, records[::-1], edited + records[10:25]):
         index = load(state, analyzer=name)
-        terms = [analyzer.document(f"{r['title']}\n{r['text']}", r["title"]) for r in state]
+        terms = [analyzer.document(f"{r['title']}\n{r['text']}", r["title"], "records") for r in state]
         for query in ("休暇の申請", "サーバー障害の報告"):
             expected = np.zeros(len(state))
             for field, weight in analyzer.weights.items():
@@ -143,7 +143,7 @@ def test_fusion_equals_numpy_over_the_candidate_lists(load):
                 for point, share in zip(ids, 1 / (rrf_k + np.arange(1, len(ids) + 1) / weight), strict=True):
                     totals[point] = totals.get(point, 0) + share
             expected = sorted(totals, key=lambda point: (-round(totals[point], 10), point))[:20]
-            options = {} if (rrf_k, weights) == (10, (1, 1)) else {"rrf_k": rrf_k, "weights": weights}
+            options = {"fusion": "rrf"} if (rrf_k, weights) == (10, (1, 1)) else {"rrf_k": rrf_k, "weights": weights}
             hits = index.search(query, 20, **options).hits
             assert [hit.id for hit in hits] == expected
             assert [hit.score for hit in hits] == pytest.approx([totals[point] for point in expected], rel=1e-5)
@@ -170,7 +170,8 @@ def test_one_order_with_ties_by_id_at_the_cut_off_too(load):
 def test_200_runs_give_one_order(load):
     index = load(sentences(5, 12), MINILM)
     query = index.prepare("休暇の申請")
-    assert len({tuple(found(index, query)) for _ in range(200)}) == 1
+    (order,) = {tuple(found(index, query)) for _ in range(200)}
+    assert len(order) == 10
 
 
 def test_both_stores_rank_alike(new_index, tmp_path):
@@ -179,7 +180,7 @@ def test_both_stores_rank_alike(new_index, tmp_path):
     embedded.ingest(path, model=MINILM)
     server.ingest(path, model=MINILM)
     for query in sentences(7, 5):
-        for options in ({}, {"mode": "bm25"}, {"mode": "dense"}, {"fusion": "linear"}, {"fusion": "dbsf"}):
+        for options in ({}, {"mode": "bm25"}, {"mode": "dense"}, *({"fusion": m} for m in ("rrf", "linear", "dbsf"))):
             assert_same_ranking(embedded, server, query, **options)
 
 
@@ -198,7 +199,7 @@ def test_titles_and_codes_are_retrievers_of_their_own(load):
     index = load([{"title": "経費", "text": "休暇と休暇 E-42X"}, {"title": "休暇", "text": "経費と E-42"}], MINILM)
     assert found(index, "休暇", mode="title") == ["d1"]
     assert found(index, "e42", mode="exact") == ["d1"]
-    explained = index.search("休暇 E-42", title_weight=1, explain=True)
+    explained = index.search("休暇 E-42", fusion="rrf", title_weight=1, explain=True)
     assert set(explained.hits[0].explanation["retrievers"]) == {"dense", "bm25", "title", "exact", "fusion"}
     assert {"analyse", "embed", "retrieve", "fuse", "total"} <= set(explained.timings_ms)
 
@@ -206,9 +207,9 @@ def test_titles_and_codes_are_retrievers_of_their_own(load):
 def test_a_stored_fusion_is_used_unless_another_is_named(load):
     index = load(sentences(9, 10), MINILM)
     classic, default = index.search("休暇", rrf_k=60).hits, index.search("休暇").hits
-    index.set_fusion(Fusion(rrf_k=60))
+    index.set_fusion(Fusion("rrf", rrf_k=60))
     assert index.search("休暇").hits == classic != default
-    assert index.search("休暇", rrf_k=10).hits == default
+    assert index.search("休暇", fusion="rescore").hits == default
 
 
 def test_the_reranker_reorders_and_can_return_nothing(load):

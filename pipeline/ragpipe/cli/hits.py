@@ -13,12 +13,15 @@ from ragpipe.search.hits import Hit, SearchResult
 
 _SNIPPET = 200
 _MOST_TERMS = 20
+_MOST_COPIES = 3
 
 
 def print_hits(result: SearchResult, *, explain: bool) -> None:
     console = terminal.console()
     if not result.hits:
         console.print("No hits.")
+    for hint in result.hints:
+        console.print(Text(terminal.one_line(hint)), soft_wrap=True)
     indent = len(str(len(result.hits))) + 2
     for hit in result.hits:
         place = ", ".join(filter(None, (hit.source, hit.location)))
@@ -27,6 +30,7 @@ def print_hits(result: SearchResult, *, explain: bool) -> None:
         lines = [
             Text(terminal.one_line(named), "bold"),
             Text(terminal.one_line(place) + terminal.one_line(identity) + f"  score {hit.score:.4f}", "cyan"),
+            *_remarks(hit),
             _snippet(result.query, hit, console),
             *_explanation(hit),
         ]
@@ -59,6 +63,13 @@ def side_by_side(results: dict[str, SearchResult], answer: str) -> Table:
     return table
 
 
+def _remarks(hit: Hit) -> list[Text]:
+    more = len(hit.copies) - _MOST_COPIES
+    copies = f"also in {', '.join(hit.copies[:_MOST_COPIES])}" + (f" and {more:,} more" if more > 0 else "")
+    remarks = [copies] * bool(hit.copies) + ["read by OCR: check it against the original"] * hit.recognised
+    return [Text(terminal.one_line(remark), "cyan") for remark in remarks]
+
+
 def _snippet(query: str, hit: Hit, console: Console) -> Text:
     line = Text()
     for piece, marked in snippet(query, hit.body, _SNIPPET):
@@ -74,7 +85,10 @@ def _explanation(hit: Hit) -> list[Text]:
         return []
     places = (f"{name} #{at['rank']} ({at['score']:.4f})" for name, at in hit.explanation["retrievers"].items())
     terms = " ".join(hit.explanation["terms"][:_MOST_TERMS]) or "none"
-    return [Text("  ".join(places), "dim"), Text(terminal.one_line(f"terms: {terms}"), "dim")]
+    parts = "  ".join(f"{name} {part:+.2f}" for name, part in hit.explanation.get("signals", {}).items())
+    first = hit.explanation.get("first")
+    lines = ["  ".join(places), parts and f"signals: {parts}", first and f"first because {first}", f"terms: {terms}"]
+    return [Text(terminal.one_line(line), "dim") for line in lines if line]
 
 
 def _folded(line: Text, width: int) -> list[Text]:

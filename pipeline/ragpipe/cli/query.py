@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,12 @@ from ragpipe.cli.options import (
 from ragpipe.errors import ReadError, UsageError
 from ragpipe.index import Index
 from ragpipe.search import context
-from ragpipe.search.fusion import METHODS
 from ragpipe.search.hits import SearchResult
-from ragpipe.search.query import MODES, Query
+from ragpipe.search.options import BUDGET, OPTIONS, K, Option
+from ragpipe.search.query import Query
+
+# These have options of their own in `rerank_options` and `caller_options`, or come from the environment.
+_DECLARED_ELSEWHERE = ("rerank", "caller", "language_model")
 
 
 def _weights(_context: click.Context, _option: click.Parameter, value: str | None) -> tuple[float, ...] | None:
@@ -32,24 +36,33 @@ def _weights(_context: click.Context, _option: click.Parameter, value: str | Non
         raise click.BadParameter("write two numbers, dense then BM25, like 0.3,0.7") from None
 
 
+def _flag(name: str, option: Option) -> Callable[[Any], Any]:
+    """The command-line form of a search option. The search itself checks the value."""
+    flag = {"k": "-k", "folder": "--in"}.get(name, "--" + name.replace("_", "-"))
+    forms: dict[type, dict[str, Any]] = {
+        bool: {"is_flag": True},
+        list: {"multiple": True},
+        tuple: {"callback": _weights},
+    }
+    form = forms.get(option.kind, {"type": click.Choice(option.choices) if option.choices else option.kind})
+    return click.option(
+        f"{flag}/--no-{name}" if option.default is True else flag,
+        name,
+        default=option.default,
+        show_default=bool(option.default),
+        metavar=option.metavar,
+        help=option.help + " Repeats." * (option.kind is list),
+        **form,
+    )
+
+
 _search_options = together(
     index_options,
-    click.option("-k", type=int, default=10, show_default=True, help="How many hits."),
-    click.option("--mode", type=click.Choice(MODES), default="hybrid", show_default=True, help="Which retrievers."),
-    click.option("--fusion", type=click.Choice(METHODS), help="How to fuse them.  [default: rrf, or as tuned]"),
-    click.option("--rrf-k", type=int, help="RRF's textbook k.  [default: 10]"),
-    click.option("--weights", metavar="DENSE,BM25", callback=_weights, help="In the fusion.  [default: 1,1]"),
-    click.option("--candidates", type=int, help="From each retriever.  [default: 50]"),
-    click.option("--title-weight", type=float, default=0.0, help="Fuse a list of title matches too."),
-    click.option("--exact/--no-exact", default=True, help="Put exact matches of a code first.  [default: exact]"),
+    _flag("k", K),
+    *(_flag(name, option) for name, option in OPTIONS.items() if name not in _DECLARED_ELSEWHERE),
     rerank_options,
-    click.option("--rerank-depth", type=int, default=30, show_default=True, help="How many to rescore."),
-    click.option("--min-score", type=float, help="Drop hits that the reranker scores lower, from 0 to 1."),
-    click.option("--hyde", is_flag=True, help="Embed an answer that the language model imagines."),
-    click.option("--where", multiple=True, metavar="CONDITION", help="key=a, 'key in a,b' or 'key>=10'. Repeats."),
     caller_options,
-    click.option("--budget", type=int, default=context.DEFAULT_BUDGET, show_default=True, help="Tokens of context."),
-    click.option("--explain", is_flag=True, help="Show ranks in each retriever, matched terms and times."),
+    _flag("budget", BUDGET),
     json_option,
 )
 
@@ -150,9 +163,11 @@ def _read_batch(name: str) -> list[tuple[Any, str]]:
             continue
         try:
             record = json.loads(line)
+            if not isinstance(record["text"], str):
+                raise TypeError
             queries.append((record.get("_id", record.get("id", str(number))), Query(record["text"]).text))
         except UsageError as error:
             raise UsageError(f"{name}, line {number}: {error}") from None
-        except (ValueError, KeyError, AttributeError, RecursionError):
+        except (ValueError, KeyError, TypeError, RecursionError):
             raise ReadError(f'{name}, line {number} is not like {{"_id": "q1", "text": "..."}}.') from None
     return queries

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
+from typing import Protocol
 
 import Stemmer
 
@@ -14,10 +15,12 @@ from ragpipe.errors import UsageError
 from ragpipe.lexical import identifiers
 from ragpipe.lexical.folding import fold
 from ragpipe.lexical.morphology import morphemes
+from ragpipe.lexical.spelling import ERAS, respelled
 
 Terms = dict[str, list[str]]
+Normalise = Callable[[str], str]
 
-VERSION = 1
+VERSION = 2
 """Raised whenever the same text would give other document terms, so that older indexes are analysed again."""
 
 _GRAMMAR = ("助詞", "助動詞")
@@ -27,18 +30,40 @@ _UNSPACED = re.compile(r"[^\W_a-z]{2,}")
 _KANJI = re.compile("[㐀-鿿\U00020000-\U0003134f]")
 _GRAMMAR_BIGRAM = re.compile("[ぁ-ゖ]{2}")
 
+
+def _listed(words: str) -> set[str]:
+    return set(words.split())
+
+
 # These carry the asking and not the subject. They are indexed, and left out only of a query that has other words.
-_ASKING_JA = """
+_ASKING_JA = _listed("""
     何 何処 誰 何時 何れ 何の どの どんな どう 何故 如何 幾 幾ら 何方
     為る 有る 居る 成る 言う 事 物 下さる 其の 此の 其れ 此れ 様 出来る
-"""
-_ASKING_EN = """
-    what which who whom whose when where why how many much do does did is are was were be been has have had
+""")
+_ASKING_EN = _listed("""
+    what which who whom whose when where why how many much do does did is are was were be been have has had
     the a an of in on at to for by with and or as that this it its from s
-"""
+""")
+# Beside an article's number or a code, these ask only to see it.
+_ABOUT_A_TEXT = _listed("""
+    内容 条文 全文 本文 原文 規定 意味 概要 趣旨 定め 定める 書く 読む 見る 見せる 知る 載る
+    記載 確認 調べる 附則 付則 つく
+""")
+_REQUEST = re.compile(
+    "(?:について|に関して)?[、も]?(?:それぞれ)?(?:具体的に|詳しく|詳細に|簡潔に|簡単に)?"
+    "(?:教え|説明し|解説し|述べ|示し|挙げ|答え|まとめ|記述し)"
+    "(?:て(?:ください|下さい|ほしい|欲しい|(?:もらえ|いただけ|くれ)ますか|(?=[。?!]|$))|なさい)"
+    "|何が書(?:いて|かれて)(?:あ|い)(?:る|ます)"
+    "|どのよう[なに]|(?:です|ます|でしょう)か|について|具体的[なに]"
+)
 
 _stemmer = Stemmer.Stemmer("english")
 _stemmer_lock = threading.Lock()
+
+
+class DocumentTerms(Protocol):
+    def __call__(self, text: str, heading: str = "", path: str = "", /) -> Terms:
+        """From the passage with its headings, from the headings alone, and from the file's and folders' names."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +71,7 @@ class Analyzer:
     name: str
     weights: dict[str, float]
     """The fields, in the order in which their lengths are stored, and what a match in each is worth."""
-    document: Callable[[str, str], Terms]
-    """From the passage with its headings, and from the headings alone."""
+    document: DocumentTerms
     query: Callable[[str], Terms]
     k1: float = 1.2
     b: float = 0.75
@@ -73,51 +97,79 @@ def _bigrams(runs: list[str]) -> list[str]:
     return list(chain.from_iterable(map(operator.add, run, run[1:]) for run in runs))
 
 
-@functools.lru_cache(maxsize=64)
-def _heading_words(heading: str) -> list[str]:
-    return _words(fold(heading))
+@functools.lru_cache(maxsize=256)
+def _name_words(normalise: Normalise, name: str) -> list[str]:
+    return _words(normalise(name))
 
 
-def _ja_document(text: str, heading: str) -> Terms:
-    folded = fold(text)
+def _ja_text(normal: str) -> Terms:
+    return {"word": _words(normal), "bigram": _bigrams(_UNSPACED.findall(normal)), "kanji": _KANJI.findall(normal)}
+
+
+def _ja_document(normalise: Normalise, text: str, heading: str = "", path: str = "") -> Terms:
+    normal = normalise(text)
+    terms = _ja_text(normal)
+    # 令和6年 has become 2024年, and a search for 令和 alone must still find it.
+    terms["word"] += [era for era in ERAS if era in text and era not in normal]
+    return terms | {"title": _name_words(normalise, heading), "name": _name_words(normalise, path)}
+
+
+def _ja_query(normalise: Normalise, text: str) -> Terms:
+    normal = normalise(text)
+    subject = without_request(normal)
+    terms = _ja_text(subject if _LETTER.search(subject) else normal)
+    asking = _ASKING_JA
+    if not terms["kanji"] and not re.search("[ぁ-ヺ]", normal):
+        # In capitals they are names: WHO, IT.
+        names = {name.lower() for name in re.findall(r"\b[A-Z]{2,}\b", text)}
+        asking = {word(f"{stop}\t\t") for stop in _ASKING_EN - names}
+    words = [term for term in terms["word"] if term not in asking] or terms["word"]
+    bigrams = [term for term in terms["bigram"] if not _GRAMMAR_BIGRAM.fullmatch(term)] or terms["bigram"]
     return {
-        "word": _words(folded),
-        "bigram": _bigrams(_UNSPACED.findall(folded)),
-        "kanji": _KANJI.findall(folded),
-        "title": _heading_words(heading),
+        "word": words,
+        "bigram": [term for term in bigrams if not term.isdigit()],
+        "kanji": [term for term in terms["kanji"] if term not in asking],
+        "title": words,
+        "name": words,
     }
 
 
-def _ja_query(text: str) -> Terms:
-    terms = _ja_document(text, "")
-    asking = set(_ASKING_JA.split())
-    if not terms["kanji"] and not re.search("[ぁ-ヺ]", text):
-        # In capitals they are names: WHO, IT.
-        names = {name.lower() for name in re.findall(r"\b[A-Z]{2,}\b", text)}
-        asking = {word(f"{stop}\t\t") for stop in _ASKING_EN.split() if stop not in names}
-    words = [term for term in terms["word"] if term not in asking] or terms["word"]
-    bigrams = [term for term in terms["bigram"] if not _GRAMMAR_BIGRAM.fullmatch(term)] or terms["bigram"]
-    kanji = [term for term in terms["kanji"] if term not in asking]
-    return {"word": words, "bigram": [term for term in bigrams if not term.isdigit()], "kanji": kanji, "title": words}
+def without_request(normal: str) -> str:
+    """A question without its polite frame, such as について教えてください."""
+    return _REQUEST.sub(" ", normal)
 
 
-def _surface(text: str, _heading: str = "") -> Terms:
+def subject_words(normal: str) -> list[str]:
+    """The words that say what a question is about. It may have none."""
+    asking = _ASKING_JA | _ASKING_EN | _ABOUT_A_TEXT
+    return [term for term in _words(without_request(normal)) if term not in asking]
+
+
+def _surface(text: str, _heading: str = "", _path: str = "") -> Terms:
     return {"word": [morpheme.partition("\t")[0] for morpheme in morphemes(text)]}
 
 
-def _bigram(text: str, _heading: str = "") -> Terms:
+def _bigram(text: str, _heading: str = "", _path: str = "") -> Terms:
     letters = "".join(fold(text).split())
     return {"bigram": _bigrams([letters]) or list(letters)}
 
 
+def _japanese(normalise: Normalise, weights: dict[str, float]) -> Analyzer:
+    return Analyzer("ja", weights, functools.partial(_ja_document, normalise), functools.partial(_ja_query, normalise))
+
+
+_TEXT_WEIGHTS = {"word": 1.0, "bigram": 0.5, "kanji": 0.5, "title": 0.5}
+
 ANALYZERS = {
-    "ja": Analyzer("ja", {"word": 1.0, "bigram": 0.5, "kanji": 0.5, "title": 0.5}, _ja_document, _ja_query),
+    "ja": _japanese(respelled, _TEXT_WEIGHTS | {"name": 1.0}),
     "surface": Analyzer("surface", {"word": 1.0}, _surface, _surface, k1=1.5),
     "bigram": Analyzer("bigram", {"bigram": 1.0}, _bigram, _bigram, k1=1.5),
 }
+_VERSION_1 = ANALYZERS | {"ja": _japanese(fold, _TEXT_WEIGHTS)}
 
 
 def analyzer_named(name: str, version: int = VERSION) -> Analyzer:
-    if name not in ANALYZERS:
+    """An index is asked in the terms of the version that wrote it."""
+    if not isinstance(name, str) or name not in ANALYZERS:
         raise UsageError(f"There is no analyzer {name!r}. Choose one of: {', '.join(ANALYZERS)}.")
-    return ANALYZERS[name]
+    return (_VERSION_1 if version == 1 else ANALYZERS)[name]

@@ -20,13 +20,28 @@ _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _LONG_VOWEL_IN_CODE = re.compile("ー(?<=[a-z0-9]ー)(?=[a-z0-9])")
 _THOUSANDS = re.compile(r",(?<=[0-9],)(?=[0-9]{3}(?![0-9]))")
 
-_DIGITS = "〇一二三四五六七八九"
+KANJI_DIGITS = "〇一二三四五六七八九"
 _POWERS = {"十": 10, "百": 100, "千": 1000}
-_NUMERAL = f"[{_DIGITS}十百千]{{1,8}}"
+_NUMERAL = f"[{KANJI_DIGITS}十百千]{{1,8}}"
 # A kanji numeral after の is a branch number unless it starts a word, as in 第三条の一部.
 _ARTICLE = re.compile(
     rf"第 ?({_NUMERAL}|[0-9]{{1,8}}) ?([条項号章節編款])((?:の{_NUMERAL}(?![一-鿿])|の{_NUMERAL}(?=第))*)"
 )
+
+
+# Radicals, kana with a separate voicing mark, and half-width kana.
+_BROKEN = re.compile("[\u2e80-\u2fdf\uff66-\uff9f]+|[ぁ-ヿ][\u3099\u309a]")
+_MAY_BE_BROKEN = re.compile("[\u2e80-\u2fdf\uff66-\uff9f\u3099\u309a]")
+
+
+def mended(text: str) -> str:
+    """The text as a person would have typed it, for a model whose tokenizer normalises nothing.
+
+    Anything else stays as it is, full-width letters and digits too: the model has learned those.
+    """
+    if not _MAY_BE_BROKEN.search(text):
+        return text
+    return _BROKEN.sub(lambda match: look_alikes(unicodedata.normalize("NFKC", match[0])), text)
 
 
 def width_and_case(text: str) -> str:
@@ -46,12 +61,13 @@ def numbers(text: str) -> str:
     """1,200 becomes 1200, and 第十二条の二 becomes 第12条の2."""
 
     def article(match: re.Match[str]) -> str:
-        return f"第{_arabic(match[1])}{match[2]}" + "の".join(map(_arabic, match[3].split("の")))
+        return f"第{arabic(match[1])}{match[2]}" + "の".join(map(arabic, match[3].split("の")))
 
     return _ARTICLE.sub(article, _THOUSANDS.sub("", text))
 
 
-def _arabic(numeral: str) -> str:
+def arabic(numeral: str) -> str:
+    """A numeral below 万 in digits: 四十五, 二〇二四 or 3千5百."""
     if numeral.isascii():
         return numeral
     total = digits = 0
@@ -59,7 +75,7 @@ def _arabic(numeral: str) -> str:
         if character in _POWERS:
             total, digits = total + (digits or 1) * _POWERS[character], 0
         else:
-            digits = digits * 10 + _DIGITS.index(character)
+            digits = digits * 10 + (int(character) if character.isascii() else KANJI_DIGITS.index(character))
     return str(total + digits)
 
 

@@ -6,7 +6,8 @@ _RUN = re.compile(r"[a-z0-9]+(?:(?:[-_]|(?<=[0-9])\.(?=[0-9]))[a-z0-9]+)*")
 _JOINER = re.compile(r"[-_]")
 # A joiner between digits is kept, since A-1-23 and A-12-3 are different things.
 _OPTIONAL_JOINER = re.compile(r"(?<![0-9])[-_]|[-_](?![0-9])")
-_LEGAL = re.compile(r"第?([0-9]{1,8}条(?![件約例])(?:の[0-9]+(?![0-9つかヶ年月日人名回割]))*)|(様式第[0-9]+号)")
+ARTICLE_NUMBER = "[0-9]{1,8}条(?![件約例])(?:の[0-9]+(?![0-9つかヶ年月日人名回割項]))*"
+_LEGAL = re.compile(f"第?({ARTICLE_NUMBER})|(様式第[0-9]+号)")
 # Ordinary words that mix letters and digits: 1.5, 3rd, 50km, 5-time, 23-16, 1999-2003.
 _UNIT = "st|nd|rd|th|[ap]m|[dhkpstx]|[kcmn]?m|[km]?[glvw]|[kmgt]b|[kmg]?hz|[a-z]{3,}"
 _QUANTITY = re.compile(
@@ -14,6 +15,16 @@ _QUANTITY = re.compile(
 )
 _SERIAL = re.compile(r"(?<![0-9a-z._-])[0-9]{5,}(?![0-9a-z_一-鿿-]|\.[0-9])")
 _LONGEST = 64
+# Words with a digit in them. Short ones: A4, CO2, MP3, B2B, IPv6. Names with a version: Windows10, Excel2019, PM2.5.
+_SHORT_WORD = "[a-z]{1,3}[1-9]|[a-z]?[1-9][a-z]{1,2}"
+_WORD = re.compile(
+    rf"{_SHORT_WORD}|(?:[a-z]{{4,}}|win|ios|utf|ver)(?:[1-9][0-9]?|365)|[a-z]{{2,}}(?:19|20)[0-9]{{2}}"
+    r"|[a-z]+[0-9]{1,2}\.[0-9]{1,2}|covid-19|utf-(?:8|16|32)"
+)
+_CALLED_A_CODE = re.compile(
+    rf"(?:エラー|コード|番号|型番|品番|型式|error|code)[ :「]*({_SHORT_WORD})(?![a-z0-9])"
+    rf"|(?<![a-z0-9])({_SHORT_WORD})[ 」]*(?:エラー|error)"
+)
 
 
 def terms(folded: str) -> list[str]:
@@ -34,6 +45,16 @@ def codes(folded: str) -> list[str]:
         _canonical(run) for run in runs if "_" in run or (any(map(str.isdigit, run)) and not _QUANTITY.fullmatch(run))
     ]
     return list(dict.fromkeys(_legal(folded) + named + _SERIAL.findall(folded)))
+
+
+def words_with_digits(folded: str) -> set[str]:
+    """Those of the `codes` that are everyday words. エラーE4 is a code all the same."""
+    called = {before or after for before, after in _CALLED_A_CODE.findall(folded)}
+    return {_canonical(run) for run in _RUN.findall(folded) if _WORD.fullmatch(run) and run not in called}
+
+
+def without_identifiers(folded: str) -> str:
+    return _RUN.sub(lambda run: run[0] if run[0].isalpha() else " ", _LEGAL.sub(" ", folded))
 
 
 def _legal(folded: str) -> list[str]:

@@ -3,9 +3,10 @@
 import functools
 import re
 
-from ragpipe.lexical.analyzers import ANALYZERS, word
+from ragpipe.lexical.analyzers import VERSION, analyzer_named, word
 from ragpipe.lexical.folding import fold
 from ragpipe.lexical.morphology import morphemes
+from ragpipe.lexical.spelling import RULES, respelled
 
 # A character and the voicing marks or accents that fold into it.
 _CLUSTER = re.compile("(?s).[\uff9e\uff9f\u3099\u309a\u0300-\u036f]*")
@@ -14,7 +15,8 @@ _fold_cluster = functools.lru_cache(maxsize=8192)(fold)
 
 def marks(query: str, text: str) -> list[tuple[int, int]]:
     """Ascending, disjoint (start, end) offsets into `text`."""
-    wanted = set(ANALYZERS["ja"].query(query)["word"])
+    # The text is read as it is written, so the query's words count in their written spelling too.
+    wanted = {term for version in (1, VERSION) for term in analyzer_named("ja", version).query(query)["word"]}
     pieces: list[str] = []
     origins: list[tuple[int, int]] = []
     for cluster in _CLUSTER.finditer(text):
@@ -33,6 +35,13 @@ def marks(query: str, text: str) -> list[tuple[int, int]]:
     for term in wanted:
         if len(term) > 1 and not term.isascii():
             spans += [match.span() for match in re.finditer(re.escape(term), folded)]
+
+    # 2024年度 finds 令和6年度, so a word is also looked for in what each rule of spelling would make of the text.
+    for pattern, replace in RULES:
+        for match in pattern.finditer(folded):
+            spelled, before = replace(match), folded[: match.start()][-1:].strip()
+            if spelled != match[0] and (spelled in wanted or (before and before + spelled in respelled(query))):
+                spans.append((match.start() - (0 if spelled in wanted else 1), match.end()))
 
     merged: list[tuple[int, int]] = []
     for first, last in sorted(spans):

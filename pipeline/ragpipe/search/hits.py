@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ragpipe.stored.passages import body
+
 
 @dataclass(frozen=True, slots=True)
 class Hit:
@@ -28,15 +30,13 @@ class Hit:
     copies: tuple[str, ...] = ()
     """The sources of the other files that hold the same passage, and that the caller may see."""
     explanation: Mapping[str, Any] | None = None
-    """{"retrievers": {name: {"rank", "score"}}, "terms": [matched terms]}, when asked for."""
+    """When asked for: "retrievers" ({name: {"rank", "score"}}) and the matched "terms". Where they apply, also
+    "signals" (each one's part in the default's score) and "first" (why the hit was put above the others)."""
 
     @property
     def body(self) -> str:
         """The text without any opening lines that only repeat the title or a heading."""
-        lines = self.text.split("\n")
-        while len(lines) > 1 and lines[0].strip() in ("", self.title, *self.headings):
-            del lines[0]
-        return "\n".join(lines)
+        return body(self.title, self.headings, self.text)
 
 
 @dataclass(frozen=True, slots=True)

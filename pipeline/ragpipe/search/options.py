@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from numbers import Integral, Real
@@ -25,7 +25,7 @@ class Option:
     kind: type
     """int, float, bool or str; list for one string or several; tuple for two numbers; or the class of the value."""
     default: Any
-    help: str
+    help: str = ""
     bounds: tuple[float, float] | None = None
     choices: tuple[str, ...] = ()
     also: tuple[type, ...] = ()
@@ -36,6 +36,8 @@ class Option:
         """`value`, or the default in place of None."""
         if value is None:
             return self.default
+        if isinstance(value, Mapping) and not all(isinstance(key, str) for key in value):
+            raise UsageError(f"{name} has the names of fields as its keys, unlike {value!r:.80}.")
         if isinstance(value, self.also) or self._accepts(value):
             return self.kind(value) if self.kind in (int, float) else value
         raise UsageError(f"{name} is {self._wanted()}, not {value!r:.80}.")
@@ -64,6 +66,7 @@ class Option:
             bool: "True or False",
             str: "a string",
             list: "a string or a list of strings",
+            Callable: "a function",
         }.get(self.kind, f"a ragpipe.{self.kind.__name__}")
 
 
@@ -123,17 +126,21 @@ OPTIONS: Mapping[str, Option] = {
     name: hint.__metadata__[0] for name, hint in get_type_hints(SearchOptions, include_extras=True).items()
 }
 _DEFAULTS = {name: option.default for name, option in OPTIONS.items()}
+_NAMES = ("k", *OPTIONS)
+
+
+def refuse_unknown(given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, 1)
+            remedy = f"Did you mean {close[0]}?" if close else f"The options are: {', '.join(known)}."
+            raise UsageError(f"There is no option {name!r}. {remedy}")
 
 
 def checked(given: Mapping[str, Any]) -> SearchOptions:
     """Every option, with its default where it was left out."""
-    options = dict(_DEFAULTS)
-    for name, value in given.items():
-        if name not in OPTIONS:
-            close = difflib.get_close_matches(name, OPTIONS, 1)
-            remedy = f"Did you mean {close[0]}?" if close else f"The options are: k, {', '.join(OPTIONS)}."
-            raise UsageError(f"A search has no option {name!r}. {remedy}")
-        options[name] = OPTIONS[name].checked(name, value)
+    refuse_unknown(given, _NAMES)
+    options = _DEFAULTS | {name: OPTIONS[name].checked(name, value) for name, value in given.items()}
     if options["min_score"] is not None and not options["rerank"]:
         raise UsageError("The minimum score needs the reranker: no other score is absolute.")
     return cast("SearchOptions", options)

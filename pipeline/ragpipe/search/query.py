@@ -1,71 +1,22 @@
-"""A question, and the options of a search."""
+"""A question, and what is worked out from it."""
 
+import functools
 import re
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
 
 from ragpipe.encoders import Encoders
 from ragpipe.errors import UsageError
-from ragpipe.lexical import identifiers
-from ragpipe.lexical.analyzers import Terms
-from ragpipe.lexical.folding import fold
+from ragpipe.lexical import articles, identifiers, phrases
+from ragpipe.lexical.analyzers import Terms, subject_words
+from ragpipe.lexical.folding import fold, mended
+from ragpipe.lexical.spelling import respelled
 from ragpipe.models.language import LanguageModel
-from ragpipe.records import Caller, Manifest
+from ragpipe.records import Manifest
 from ragpipe.search import answer
-from ragpipe.search import fusion as fusions
-from ragpipe.search.fusion import Fusion
 from ragpipe.stopwatch import Stopwatch
-from ragpipe.stored.where import Where
 
 LONGEST_QUERY = 10_000
-MOST_HITS = 1_000
-MODES = ("hybrid", "bm25", "dense", "title", "exact")
-
-
-@dataclass(frozen=True, kw_only=True)
-class SearchOptions:
-    """The keywords of `Index.search`. A fusion setting left as None is the index's own."""
-
-    k: int = 10
-    mode: str = "hybrid"
-    fusion: str | None = None
-    rrf_k: int | None = None
-    weights: tuple[float, float] | None = None
-    candidates: int | None = None
-    title_weight: float = 0.0
-    """Above 0, titles and headings are one more list in the fusion."""
-    exact: bool = True
-    """In hybrid mode, put first the chunks that hold a code or article number of the query."""
-    rerank: bool | str = False
-    """True for the default cross-encoder, or another's name."""
-    rerank_depth: int = 30
-    min_score: float | None = None
-    """The lowest reranker score, from 0 to 1, that is still a hit."""
-    hyde: bool = False
-    language_model: LanguageModel | None = None
-    """For `hyde` and `ask`. By default, the one that the environment configures."""
-    where: Where = ()
-    caller: Caller = field(default_factory=Caller)
-    explain: bool = False
-    approximate: bool = True
-    """False compares the query with every dense vector, even in a large index."""
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.k <= MOST_HITS:
-            raise UsageError(f"k is from 1 to {MOST_HITS:,}.")
-        if self.mode not in MODES:
-            raise UsageError(f"There is no mode {self.mode!r}. Choose one of: {', '.join(MODES)}.")
-        if not (self.title_weight == 0 or 1e-6 <= self.title_weight <= 1e6):
-            raise UsageError("The title weight is 0 or a positive number.")
-        if not 1 <= self.rerank_depth <= 200:
-            raise UsageError("The reranker takes from 1 to 200 passages.")
-        if self.min_score is not None and not (self.rerank and 0 <= self.min_score <= 1):
-            raise UsageError("The minimum score is from 0 to 1 and needs the reranker: no other score is absolute.")
-
-    def over(self, stored: Fusion) -> Fusion:
-        """The fusion to use. Settings that were tuned for one method do not carry over to another."""
-        base = stored if self.fusion in (None, stored.method) else Fusion(method=str(self.fusion))
-        given = {name: getattr(self, name) for name in ("rrf_k", "weights", "candidates")}
-        return fusions.check(replace(base, **{name: value for name, value in given.items() if value is not None}))
+_MOST_CITATIONS = 5
 
 
 class Query:
@@ -82,30 +33,53 @@ class Query:
             raise UsageError("The query is not valid Unicode text. Check that the terminal uses UTF-8.")
         self.text = text
         self.codes = identifiers.codes(fold(text))
+        self.citations = articles.citations(text)[:_MOST_CITATIONS]
+        self.phrases = phrases.quoted(text)
         self.watch = Stopwatch()
         self._manifest: Manifest | None = None
-        self._terms: Terms | None = None
-        self._vectors: dict[bool, list[float]] = {}
+        self._terms: dict[str, Terms] = {}
+        self._vectors: dict[tuple[str, bool], list[float]] = {}
 
-    def terms(self, encoders: Encoders) -> Terms:
+    @functools.cached_property
+    def deciding_codes(self) -> list[str]:
+        """The codes whose holders go first. A4 does only where it is all that the query asks about."""
+        if not self.codes:
+            return []
+        normal = respelled(self.text)
+        if not subject_words(identifiers.without_identifiers(normal)):
+            words: set[str] = set()
+        else:
+            words = identifiers.words_with_digits(normal)
+        # Articles have a look-up of their own, and a code that respelling took away was a date.
+        kept = set(identifiers.codes(normal)) - words
+        return [code for code in self.codes if code in kept and "条" not in code]
+
+    def terms(self, encoders: Encoders, synonyms: Sequence[str] = ()) -> Terms:
         self._bind(encoders)
-        if self._terms is None:
+        text = self._widened(synonyms)
+        if text not in self._terms:
             with self.watch.stage("analyse"):
-                self._terms = encoders.analyzer.query(self.text)
-        return self._terms
+                self._terms[text] = encoders.analyzer.query(text)
+        return self._terms[text]
 
-    def vector(self, encoders: Encoders, imagine_with: LanguageModel | None = None) -> list[float]:
+    def vector(
+        self, encoders: Encoders, synonyms: Sequence[str] = (), imagine_with: LanguageModel | None = None
+    ) -> list[float]:
         """With a language model this is HyDE: the mean of the question's vector and an imagined answer's."""
         self._bind(encoders)
-        if False not in self._vectors:
+        text = mended(self._widened(synonyms))
+        if (text, False) not in self._vectors:
             with self.watch.stage("embed"):
-                self._vectors[False] = encoders.embedder.embed_query(self.text).tolist()
-        if imagine_with and True not in self._vectors:
+                self._vectors[text, False] = encoders.embedder.embed_query(text).tolist()
+        if imagine_with and (text, True) not in self._vectors:
             with self.watch.stage("hyde"):
                 imagined = encoders.embedder.embed_documents([answer.imagined(imagine_with, self.text)])[0]
-                self._vectors[True] = ((imagined + self._vectors[False]) / 2).tolist()
-        return self._vectors[bool(imagine_with)]
+                self._vectors[text, True] = ((imagined + self._vectors[text, False]) / 2).tolist()
+        return self._vectors[text, bool(imagine_with)]
+
+    def _widened(self, synonyms: Sequence[str]) -> str:
+        return "\n".join([self.text, *synonyms])
 
     def _bind(self, encoders: Encoders) -> None:
         if self._manifest != encoders.manifest:
-            self._manifest, self._terms, self._vectors, self.watch = encoders.manifest, None, {}, Stopwatch()
+            self._manifest, self._terms, self._vectors, self.watch = encoders.manifest, {}, {}, Stopwatch()

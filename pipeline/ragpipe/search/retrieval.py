@@ -1,80 +1,153 @@
-"""Ask the engine for each retriever's list and for their fusion, and settle the ties that it leaves to chance."""
+"""Ask the engine for lists, their fusion and chunks. Every request carries the caller's access filter."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+from ragpipe import chunking
 from ragpipe.encoders import Encoders
-from ragpipe.filters import AllOf, Filter, Match
+from ragpipe.filters import AllOf, AnyOf, Filter, HasId, Match
 from ragpipe.lexical import bm25
-from ragpipe.models.language import LanguageModel
+from ragpipe.lexical.analyzers import Terms
 from ragpipe.records import Sparse
 from ragpipe.search.fusion import RETRIEVER_NOISE, Fusion, Scored, fuse, in_order
-from ragpipe.search.query import Query, SearchOptions
 from ragpipe.stopwatch import Stopwatch
 from ragpipe.store.protocol import EngineFusion, Retriever, Store
+from ragpipe.stored import points
+
+Vector = list[float] | Sparse
 
 # Each list is asked for a little past its end, to see whether a tie crosses the cut-off.
 _LOOK_AHEAD = 8
+_FIELDS = (*points.HIT_FIELDS, "marks")
+_NAME_FIELDS = {"title": 1.0, "name": 1.0}
 
 
-def retriever(
-    name: str, query: Query, encoders: Encoders, options: SearchOptions, *, where: Filter, visible: Filter, depth: int
-) -> Retriever | None:
-    """None if the query gives this retriever nothing to look for."""
-    vector: list[float] | Sparse
-    if name == "dense":
-        imagine_with = (options.language_model or LanguageModel.configured()) if options.hyde else None
-        vector = query.vector(encoders, imagine_with)
-    else:
-        fields = {"title": 1.0} if name == "title" else encoders.analyzer.weights
-        vector = bm25.query_vector(query.terms(encoders), fields)
-        if not vector.indices or (name == "exact" and not query.codes):
-            return None
-        if name == "exact":
-            where = AllOf(where, Match("codes", tuple(query.codes)))
-    return Retriever(vector, where, visible, depth + _LOOK_AHEAD, exact=not options.approximate)
+class Found(NamedTuple):
+    """What a search reads of a stored chunk."""
+
+    id: str
+    doc_id: str
+    own_title: str
+    text: str
+    source: str
+    headings: Sequence[str]
+    location: str
+    start: int
+    metadata_json: str
+    marks: Sequence[str]
+
+    @property
+    def title(self) -> str:
+        return points.shown_title(self.own_title, self.doc_id, self.source)
+
+    @property
+    def passage(self) -> str:
+        return chunking.passage(self.title, tuple(self.headings), self.text)
+
+    @property
+    def metadata(self) -> dict[str, object]:
+        return {} if self.metadata_json == "{}" else dict(json.loads(self.metadata_json))
 
 
-def retrieve(
-    store: Store,
-    retrievers: Mapping[str, Retriever],
-    weights: Mapping[str, float],
-    fusion: Fusion | None,
-    depth: int,
-    watch: Stopwatch,
-) -> tuple[dict[str, Scored], Scored]:
-    """Each retriever's list and the fused one, which is empty without `fusion`.
-
-    Both come from one call. The engine ranks tied points in the order in which it happens to store them, so where a
-    list holds a tie, the fusion is done again here with ties in the order of ids.
-    """
-    if not retrievers:
-        return {}, []
-    shares = [weights[name] for name in retrievers]
-    in_engine = None
-    if fusion and (fusion.method == "rrf" or (fusion.method == "dbsf" and set(shares) == {1.0})):
-        in_engine = EngineFusion(depth, fusion.rrf_k if fusion.method == "rrf" else None, shares)
-    with watch.stage("retrieve"):
-        answers = store.search(list(retrievers.values()), in_engine)
-        lists = {
-            name: _past_the_last_tie(store, retriever, answer, depth)
-            for (name, retriever), answer in zip(retrievers.items(), answers, strict=False)
-        }
-    tied = any(len({score for _, score in scored[: depth + 1]}) < len(scored[: depth + 1]) for scored in lists.values())
-    lists = {name: scored[:depth] for name, scored in lists.items()}
-    if not fusion:
-        return lists, []
-    with watch.stage("fuse"):
-        members = {point for scored in lists.values() for point, _ in scored}
-        # An approximate search that goes a little deeper, or a write in between, can find other points.
-        if len(answers) > len(lists) and not tied and members == {point for point, _ in answers[-1]}:
-            return lists, in_order(answers[-1])
-        return lists, fuse(list(lists.values()), shares, fusion.method, fusion.rrf_k)
+class Retrieved(NamedTuple):
+    lists: dict[str, Scored]
+    fused: Scored
+    """Empty if no fusion was asked for."""
 
 
-def _past_the_last_tie(store: Store, retriever: Retriever, answer: Scored, depth: int) -> Scored:
-    scored = in_order(answer, RETRIEVER_NOISE)
-    while len(scored) == retriever.limit and scored[-1][1] == scored[depth - 1][1]:
-        retriever = replace(retriever, limit=retriever.limit * 8)
-        scored = in_order(store.search([retriever])[0], RETRIEVER_NOISE)
-    return scored
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """The chunks that one search may find."""
+
+    store: Store
+    visible: Filter
+    """Those that the caller may see, which are also the corpus for IDF."""
+    conditions: tuple[Filter, ...]
+    watch: Stopwatch
+    approximate: bool = True
+
+    @property
+    def filter(self) -> Filter:
+        return AllOf(self.visible, *self.conditions) if self.conditions else self.visible
+
+    def narrowed(self, *conditions: Filter) -> "Scope":
+        return Scope(self.store, self.visible, (*self.conditions, *conditions), self.watch, self.approximate)
+
+    def among(self, ids: Iterable[str]) -> "Scope":
+        return self.narrowed(HasId(tuple(ids)))
+
+    def holding(self, keywords: Iterable[str], besides: Iterable[str] = ()) -> "Scope":
+        """The chunks that have one of the keywords, and those with the ids `besides`."""
+        named, ids = Match("codes", tuple(keywords)), HasId(tuple(sorted(besides)))
+        return self.narrowed(AnyOf(named, ids) if named.values and ids.ids else ids if ids.ids else named)
+
+    def retriever(self, vector: Vector, depth: int, *, exhaustive: bool = False) -> Retriever:
+        return Retriever(vector, self.filter, self.visible, depth + _LOOK_AHEAD, exhaustive or not self.approximate)
+
+    def fetch(self, ids: Iterable[str]) -> dict[str, Found]:
+        """Those that are still there."""
+        wanted = tuple(ids)
+        if not wanted:
+            return {}
+        with self.watch.stage("fetch"):
+            stored = self.store.scan(AllOf(self.visible, HasId(wanted)), _FIELDS)
+            return {point.id: Found(point.id, *(point.payload.get(name, ()) for name in _FIELDS)) for point in stored}
+
+    def retrieve(
+        self,
+        retrievers: Mapping[str, Retriever],
+        depth: int,
+        fusion: Fusion | None = None,
+        weights: Mapping[str, float] | None = None,
+    ) -> Retrieved:
+        """Each retriever's list and their fusion, from one call.
+
+        The engine ranks tied points in the order in which it happens to store them, so where a list holds a tie, the
+        fusion is done again here with ties in the order of ids.
+        """
+        if not retrievers:
+            return Retrieved({}, [])
+        shares = [weights[name] if weights else 1.0 for name in retrievers]
+        in_engine = None
+        if fusion and len(shares) > 1 and (fusion.method == "rrf" or (fusion.method == "dbsf" and set(shares) == {1})):
+            in_engine = EngineFusion(depth, fusion.rrf_k if fusion.method == "rrf" else None, shares)
+        with self.watch.stage("retrieve"):
+            answers = self.store.search(list(retrievers.values()), in_engine)
+            whole = {
+                name: self._past_the_last_tie(retriever, answer, depth)
+                for (name, retriever), answer in zip(retrievers.items(), answers, strict=False)
+            }
+        lists = {name: scored[:depth] for name, scored in whole.items()}
+        if not fusion:
+            return Retrieved(lists, [])
+        with self.watch.stage("fuse"):
+            if len(answers) > len(lists) and not any(_has_tie(scored[: depth + 1]) for scored in whole.values()):
+                engines = answers[len(lists)]
+                # An approximate search that goes a little deeper, or a write in between, can find other points.
+                if dict(engines).keys() == {point for scored in lists.values() for point, _ in scored}:
+                    return Retrieved(lists, in_order(engines))
+            return Retrieved(lists, fuse(list(lists.values()), shares, fusion.method, fusion.rrf_k))
+
+    def ranked(self, vector: Vector, depth: int) -> Scored:
+        return self.retrieve({"only": self.retriever(vector, depth)}, depth).lists["only"]
+
+    def scores(self, vector: Vector, count: int) -> Scored:
+        """For a scope of at most `count` chunks, where no tie can cross a cut-off."""
+        return self.store.search([self.retriever(vector, count)])[0]
+
+    def _past_the_last_tie(self, retriever: Retriever, answer: Scored, depth: int) -> Scored:
+        scored = in_order(answer, RETRIEVER_NOISE)
+        while len(scored) == retriever.limit and scored[-1][1] == scored[depth - 1][1]:
+            retriever = replace(retriever, limit=retriever.limit * 8)
+            scored = in_order(self.store.search([retriever])[0], RETRIEVER_NOISE)
+        return scored
+
+
+def sparse_vector(terms: Terms, encoders: Encoders, *, names_only: bool = False) -> Sparse:
+    return bm25.query_vector(terms, _NAME_FIELDS if names_only else encoders.analyzer.weights)
+
+
+def _has_tie(scored: Scored) -> bool:
+    return len({score for _, score in scored}) < len(scored)

@@ -1,21 +1,76 @@
 """What of a chunk is searched: the text that is embedded, the terms of BM25, and the keywords for exact matches."""
 
+import functools
+import hashlib
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
 from ragpipe import chunking
-from ragpipe.lexical import bm25, identifiers
+from ragpipe.lexical import articles, bm25, identifiers
 from ragpipe.lexical.analyzers import Analyzer
-from ragpipe.lexical.folding import fold
-from ragpipe.records import Chunk
+from ragpipe.lexical.folding import fold, mended
+from ragpipe.records import CONTENTS, Chunk
 from ragpipe.stored.points import shown_title
+
+# What one text loses or gains when it is saved in another format: white space, bullets, emphasis and table rules.
+_LAYOUT = re.compile(r"[\s*_#|`・•●\\]+|-(?![0-9])")
 
 
 def embedded_text(title: str, chunk: Chunk) -> str:
     """Without the file's name, so that a renamed file is not embedded again."""
-    return chunking.passage(title, chunk.headings, chunk.text)
+    return mended(chunking.passage(title, chunk.headings, chunk.text))
 
 
 def analyse(analyzer: Analyzer, doc_id: str, title: str, source: str, chunk: Chunk) -> tuple[bm25.Counts, list[str]]:
     """The chunk's terms, and the keywords that are stored in its field `codes`."""
-    title = shown_title(title, doc_id, source)
-    text = chunking.passage(title, chunk.headings, chunk.text)
-    terms = analyzer.document(text, chunking.heading_line(title, chunk.headings))
-    return bm25.count(analyzer, terms), identifiers.codes(fold(text))
+    shown = shown_title(title, doc_id, source)
+    text = chunking.passage(shown, chunk.headings, chunk.text)
+    terms = analyzer.document(text, chunking.heading_line(shown, chunk.headings), path_words(source))
+    held = [] if CONTENTS in chunk.marks else articles.articles_of((title, *chunk.headings), chunk.text)
+    keywords = [
+        *identifiers.codes(fold(text)),
+        *_codes_in_name(source),
+        *map(article_keyword, held),
+        copy_keyword(wording(title, chunk.headings, chunk.text)),
+    ]
+    return bm25.count(analyzer, terms), list(dict.fromkeys(keywords))
+
+
+@functools.lru_cache(maxsize=64)
+def path_words(source: str) -> str:
+    """The names of a file and its folders, without the suffix."""
+    return " ".join(source.removesuffix(PurePosixPath(source).suffix).split("/"))
+
+
+@functools.lru_cache(maxsize=64)
+def _codes_in_name(source: str) -> list[str]:
+    return identifiers.codes(fold(PurePosixPath(source).stem.replace("_", " ")))
+
+
+def article_keyword(article: str) -> str:
+    """Marks the chunks that are this article. The article's number alone marks those that mention it."""
+    return f"={article}"
+
+
+def body(title: str, headings: Sequence[str], text: str) -> str:
+    """The text without any opening lines that only repeat the title or a heading."""
+    while True:
+        line, newline, rest = text.partition("\n")
+        if not newline or line.strip() not in ("", title, *headings):
+            return text
+        text = rest
+
+
+def wording(title: str, headings: Sequence[str], text: str) -> tuple[str, str]:
+    """A passage's own heading and its text, without their layout. Copies of a passage have the same wording."""
+    heading, letters = (
+        _LAYOUT.sub("", unicodedata.normalize("NFKC", part))
+        for part in ((title, *headings)[-1], body(title, headings, text))
+    )
+    return heading, letters
+
+
+def copy_keyword(worded: tuple[str, str]) -> str:
+    return "#" + hashlib.blake2b("\n".join(worded).encode(errors="replace"), digest_size=8).hexdigest()

@@ -1,0 +1,42 @@
+"""Say why a search found nothing, from what the caller may see and nothing else."""
+
+import json
+from collections.abc import Mapping
+
+from ragpipe.search.options import SearchOptions
+from ragpipe.search.retrieval import Scope
+from ragpipe.stored import narrowing, where
+
+_CHUNKS_TO_LOOK_AT = 500
+_MOST_FIELDS = 12
+
+
+def for_no_hits(everything: Scope, options: SearchOptions, quoted: list[str]) -> tuple[str, ...]:
+    store, given = everything.store, options["where"]
+    if isinstance(given, Mapping):
+        clauses = [f"{key}={value}" for key, value in given.items()]
+    else:
+        clauses = [given] if isinstance(given, str) else list(given)
+    hints = [
+        f"No document that you may see meets {clause!r}. Check the field and the value. {_fields(everything)}"
+        for clause, condition in zip(clauses, where.conditions(given), strict=True)
+        if not store.count(everything.narrowed(condition).filter)
+    ]
+    for name, advice in (
+        ("folder", "A folder is written as the start of a hit's source."),
+        ("type", "A type is a file's suffix, such as pdf."),
+        ("since", "Try an earlier date."),
+    ):
+        value = options.get(name)
+        if value and not store.count(everything.narrowed(*narrowing.conditions(store, **{name: value})).filter):  # type: ignore[arg-type]
+            shown = ", ".join(value) if isinstance(value, list | tuple) else value
+            hints.append(f"No file that you may see fits {name} {shown}. {advice}")
+    if quoted and not hints:
+        hints.append("A hit must hold what is in quotes. Without them, the words may stand apart.")
+    return tuple(hints)
+
+
+def _fields(everything: Scope) -> str:
+    stored = everything.store.scan(everything.filter, ("metadata",), limit=_CHUNKS_TO_LOOK_AT)
+    names = sorted({name for point in stored for name in json.loads(point.payload["metadata"])})
+    return f"Fields include: {', '.join(dict.fromkeys(['doc_id', 'source', 'title', *names[:_MOST_FIELDS]]))}."

@@ -1,0 +1,117 @@
+"""The default fusion: RRF chooses the candidates, and their scores put them in order.
+
+A rank says nothing of how far a passage stands out, so RRF lets a retriever that is guessing outvote one that is sure.
+Here each score counts in deviations from this query's mean over the whole corpus.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ragpipe.filters import AnyOf, HasId, Range
+from ragpipe.records import Sparse
+from ragpipe.search.fusion import RETRIEVER_NOISE, Fusion, Scored, in_order
+from ragpipe.search.retrieval import Scope, Vector
+
+Signals = dict[str, dict[str, float]]
+"""For each signal, its value for each candidate. One that is left out is 0."""
+
+_SHARES = {"dense": 0.58, "bm25": 0.42}
+_SAMPLE = 64
+# BM25 has its full say once its best score is this share of what the query's terms could score at the highest IDF.
+_ENOUGH_COVERAGE = 0.11
+# BM25's deviation shrinks as a corpus grows, since ever more of it scores 0. Unchecked, that would drown the model.
+_HIGHEST_DEVIATIONS = 25
+
+
+class Spread(NamedTuple):
+    mean: float
+    deviation: float
+
+
+def spread(known: Sequence[float], sample: Sequence[float], total: int) -> Spread:
+    """Of `total` scores, of which `known` are the highest and `sample` is a random part of the rest."""
+    weight = max(1.0, (total - len(known)) / len(sample)) if sample else 0.0
+    count = len(known) + weight * len(sample)
+    mean = (sum(known) + weight * sum(sample)) / count
+    squares = sum([(x - mean) ** 2 for x in known]) + weight * sum([(x - mean) ** 2 for x in sample])
+    return Spread(mean, math.sqrt(squares / count))
+
+
+def trust(best: float, query: Sparse, total: int) -> float:
+    """From 0 to 1. It quiets BM25 when little of the query matches anything, as in another language."""
+    coverage = best / (sum(query.values) * math.log(2 * total + 2))
+    return min(1.0, coverage / _ENOUGH_COVERAGE) ** 2
+
+
+def standard_scores(
+    scope: Scope, vectors: Mapping[str, Vector], lists: Mapping[str, Scored], candidates: Sequence[str]
+) -> Signals:
+    """Each candidate's dense and BM25 score in deviations, also where only one retriever found it."""
+    total = max(len(candidates), scope.store.count(scope.filter))
+    scores = {name: dict(lists[name]) for name in vectors}
+    unscored = {name: tuple(point for point in candidates if point not in scores[name]) for name in vectors}
+    in_sample = Range("lot", lt=_SAMPLE / total)
+    requests = [
+        scope.narrowed(AnyOf(in_sample, HasId(unscored[name])) if unscored[name] else in_sample).retriever(
+            vector, len(unscored[name]) + 3 * _SAMPLE, exhaustive=True
+        )
+        for name, vector in vectors.items()
+    ]
+    answers = dict(zip(vectors, map(dict, scope.store.search(requests)), strict=True))
+    # BM25 leaves out what scores 0, so it is the dense answer that names the whole sample.
+    sample = answers["dense"].keys() - set(candidates)
+    signals = {}
+    for name, vector in vectors.items():
+        known, answer = scores[name], answers[name]
+        known.update({point: answer.get(point, 0.0) for point in unscored[name]})
+        mean, deviation = spread(
+            list(known.values()), [answer.get(point, 0.0) for point in sample - known.keys()], total
+        )
+        if not lists[name] or deviation <= RETRIEVER_NOISE * abs(mean):
+            continue
+        best = lists[name][0][1]
+        scale = _SHARES[name] / max(deviation, (best - mean) / _HIGHEST_DEVIATIONS)
+        if isinstance(vector, Sparse):
+            scale *= trust(best, vector, total)
+        signals[name] = {point: (known[point] - mean) * scale for point in candidates}
+    return signals
+
+
+def lexical_scores(query: Sparse, scored: Scored) -> Signals:
+    """With no dense model there is nothing to weigh BM25 against, and only its scale is set: by the query's length."""
+    scale = 4 / sum(query.values)
+    return {"bm25": {point: score * scale for point, score in scored}}
+
+
+def share_of_best(scored: Scored) -> dict[str, float]:
+    return {point: score / scored[0][1] for point, score in scored}
+
+
+def weighted(signals: Signals, fusion: Fusion) -> Signals:
+    """Each signal's part in the score."""
+    dense, bm25 = fusion.balance if "dense" in signals else (1, 1)
+    weights = {"dense": dense, "bm25": bm25, "title": fusion.title_weight, "exact": fusion.exact_weight}
+    return {
+        name: values if weights[name] == 1 else {point: value * weights[name] for point, value in values.items()}
+        for name, values in signals.items()
+        if weights[name]
+    }
+
+
+def ranking(candidates: Sequence[str], parts: Signals, *, lexical: bool) -> Scored:
+    """The sums, best first, as scores from 0 to 1. A sum of 2 scores 0.5."""
+    totals = dict.fromkeys(candidates, 0.0)
+    for values in parts.values():
+        for point, value in values.items():
+            totals[point] += value
+    squash = _from_positive if lexical else _from_any
+    return [(point, squash(total)) for point, total in in_order(list(totals.items()), RETRIEVER_NOISE)]
+
+
+def _from_positive(total: float) -> float:
+    return total / (total + 2)
+
+
+def _from_any(total: float) -> float:
+    return 0.5 + (total - 2) / (2 + abs(total - 2)) / 2
