@@ -3,6 +3,7 @@
 Each command prints JSON. docs/quality.md has the figures and the commands that make them.
 """
 
+import itertools
 import json
 import random
 import re
@@ -187,6 +188,22 @@ def codes(folder: Path) -> None:
         for kind, question in forms.items():
             row = {"question": question, "relevant": sorted(set(holders[key])), "type": kind}
             click.echo(json.dumps(row, ensure_ascii=False))
+
+
+@main.command()
+@click.argument("data", type=FOLDER)
+@click.argument("share", type=FOLDER)
+def haystack(data: Path, share: Path) -> None:
+    """A corpus of the three Japanese sets among 28,000 passages of manuals. large_corpus.py says what SHARE is."""
+    import large_corpus
+
+    for name, prefix in (("jsquad-valid", ""), ("niilc", "niilc-"), ("kosodate-faq", "faq-")):
+        with (data / name / "corpus.jsonl").open(encoding="utf-8") as file:
+            for record in map(json.loads, file):
+                click.echo(json.dumps(record | {"_id": prefix + record["_id"]}, ensure_ascii=False))
+    japanese = (text for text in large_corpus.passages(share) if len(re.findall("[ぁ-鿿]", text)) > len(text) / 3)
+    for number, text in enumerate(itertools.islice(japanese, 28_000)):
+        click.echo(json.dumps({"_id": f"manual-{number}", "text": text}, ensure_ascii=False))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from ragpipe.errors import RagpipeError, UsageError
 from ragpipe.records import Access, Caller, Chunk, Document, Failure, ModelSpec, Section
 
 if TYPE_CHECKING:
+    from ragpipe.evaluation.options import EvalOptions, TuneOptions
     from ragpipe.evaluation.results import Evaluation
     from ragpipe.evaluation.tuning import Tuning
     from ragpipe.index import Index
@@ -35,6 +36,7 @@ __all__ = [
     "Context",
     "Counts",
     "Document",
+    "EvalOptions",
     "Evaluation",
     "Facets",
     "Failure",
@@ -54,11 +56,13 @@ __all__ = [
     "SearchResult",
     "Section",
     "Status",
+    "TuneOptions",
     "Tuning",
     "UsageError",
 ]
 
 _ON_FIRST_USE = {
+    "evaluation.options": ("EvalOptions", "TuneOptions"),
     "evaluation.results": ("Evaluation",),
     "evaluation.tuning": ("Tuning",),
     "index": ("Index",),

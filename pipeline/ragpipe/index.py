@@ -27,6 +27,9 @@ from ragpipe.stored.chunk import StoredChunk
 from ragpipe.stored.narrowing import Facets
 
 if TYPE_CHECKING:
+    from ragpipe.evaluation.options import EvalOptions, TuneOptions
+    from ragpipe.evaluation.results import Evaluation
+    from ragpipe.evaluation.tuning import Tuning
     from ragpipe.ingest.check import CheckReport
     from ragpipe.ingest.files.listing import FileInfo
     from ragpipe.ingest.status import Status
@@ -169,6 +172,18 @@ class Index:
         model = options["language_model"] = options.get("language_model") or LanguageModel.configured()
         searched = standalone(model, history, asked.text) if history else asked
         return Answer(model, self.context(searched, k, budget=budget, **options), history=history, question=asked.text)
+
+    def eval(self, dataset: PathLike, **options: "Unpack[EvalOptions]") -> "Evaluation":
+        """Compare ways of searching on labelled questions. Nothing in the index changes."""
+        from ragpipe.evaluation import api
+
+        return api.run_eval(self, dataset, options)
+
+    def tune(self, dataset: PathLike, **options: "Unpack[TuneOptions]") -> "Tuning":
+        """Learn the fusion's weights from labelled questions. With `apply=True`, a real gain is stored."""
+        from ragpipe.evaluation import api
+
+        return api.run_tune(self, dataset, options)
 
     def document(self, doc_id: str, caller: Caller | None = None) -> Document | None:
         """One whole document. A hidden one is None, like one that does not exist."""

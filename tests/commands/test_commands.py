@@ -77,7 +77,7 @@ def test_a_batch_keeps_its_order_and_ids(run, tmp_path):
         (["query", "無関係"], 0, ""),
         (["query", " "], 2, "empty"),
         (["query"], 2, "--batch"),
-        (["query", "a", "-k", "0"], 2, "k is from"),
+        (["query", "a", "-k", "0"], 2, "k is a whole number from 1"),
         (["query", "a", "--weights", "0,0"], 2, "weights"),
         (["query", "a", "--weights", "nan,1"], 2, "weights"),
         (["query", "a", "--as-of", "soon"], 2, "not a date"),

@@ -9,8 +9,7 @@ import pytest
 
 from kit import SHARED, needs_shared
 from ragpipe.errors import RagpipeError, UsageError
-from ragpipe.evaluation import download
-from ragpipe.evaluation.datasets import Question, load_dataset
+from ragpipe.evaluation.datasets import Question, download, load_dataset
 from ragpipe.records import Document
 
 SQUAD = {
@@ -109,7 +108,7 @@ def publisher(tmp_path, monkeypatch):
         checksum = hashlib.sha256(json.dumps(SQUAD).encode()).hexdigest()
         publication = download.Publication(f"http://127.0.0.1:{server.server_port}/set.json", checksum, "By them.")
         monkeypatch.setitem(download.PUBLISHED, "jsquad", publication)
-        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+        monkeypatch.setenv("RAGPIPE_CACHE", str(tmp_path / "ragpipe"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.chdir(tmp_path)
         yield replies

@@ -7,9 +7,10 @@ import ir_measures
 import pytest
 
 from kit import CROSS_ENCODER, MINILM, found, write
-from ragpipe import Index
+from ragpipe import Index, UsageError
 from ragpipe.evaluation.systems import baselines, parse_systems
 from ragpipe.models import Embedder
+from ragpipe.records import Document, Section
 
 
 def test_the_default_systems_are_the_products_searches_with_one_embedding_a_query(
@@ -19,7 +20,7 @@ def test_the_default_systems_are_the_products_searches_with_one_embedding_a_quer
     monkeypatch.setattr(Embedder, "embed_query", lambda self, text: embedded.append(text) or embed(self, text))
     printed = results("eval", handbook / "questions.jsonl", "--index", dense_index, "--out", "out")
     saved = json.loads((tmp_path / "out/results.json").read_bytes())
-    assert list(printed["systems"]) == ["bm25", "dense", "rrf", "linear", "dbsf"]
+    assert list(printed["systems"]) == ["hybrid", "bm25", "dense", "rrf", "linear", "dbsf"]
     assert printed["setting"]["model"] == MINILM
     assert printed["systems"] == saved["systems"]
     # The first question also warms the systems up.
@@ -27,7 +28,7 @@ def test_the_default_systems_are_the_products_searches_with_one_embedding_a_quer
     with Index.open(dense_index) as index:
         for question in saved["questions"]:
             for name, ranking in question["rankings"].items():
-                options = {"mode": name} if name in ("bm25", "dense") else {"fusion": name}
+                options = {"mode": name} if name in ("hybrid", "bm25", "dense") else {"fusion": name}
                 assert ranking == found(index, question["text"], **options)
 
     english = printed["questions"][5]
@@ -55,7 +56,7 @@ def test_a_data_set_runs_in_a_scratch_index_that_is_removed(results, handbook, t
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setenv("RAGPIPE_INDEX", str(tmp_path / "everyday"))
     evaluation = results("eval", handbook, "--model", "none")
-    assert list(evaluation["systems"]) == ["bm25"]
+    assert list(evaluation["systems"]) == ["hybrid", "bm25"]
     assert evaluation["systems"]["bm25"]["hit@1"] == 7 / 8
     assert list(tmp_path.iterdir()) == []
 
@@ -83,6 +84,54 @@ def test_a_phrase_is_also_scored_by_passage(results, lexical, sheet):
     assert (figures["hit@1"], figures["phrase@1"], figures["phrase@3"]) == (1, 0, 1)
 
 
+def test_a_label_may_name_an_article_or_a_workbook_and_long_files_are_said_to_flatter(cli, results, tmp_path):
+    filler = "".join(f"## 第{n}条\n\n{'細目は別に定める。' * 20}\n\n" for n in range(3, 23))
+    write(tmp_path / "docs/rules.md", f"## 第1条\n\n休暇、休暇。\n\n## 第2条\n\n休暇は前日に届け出る。\n\n{filler}")
+    write(tmp_path / "docs/prices.csv", "品名,単価\n机,100\n椅子,50\n")
+    cli("ingest", "docs", "--model", "none")
+
+    def evaluated(*rows):
+        return results("eval", write(tmp_path / "q.csv", "\n".join(["question,file,article", *rows])))
+
+    by_file = evaluated("休暇,rules.md,")
+    assert (by_file["questions"][0]["ranks"]["hybrid"], by_file["setting"]["flattering"]) == (1, True)
+    assert "These figures flatter" in cli("eval", "q.csv").stdout
+    by_place = evaluated("休暇,rules.md,2", "休暇？,rules.md 第二条,", "椅子,prices.csv,", "細目,rules.md,第99条")
+    assert [question["ranks"]["hybrid"] for question in by_place["questions"]] == [2, 2, 1, None]
+    assert (by_place["cautions"], len(by_place["missing_labels"])) == ([], 1)
+
+
+def test_a_label_may_name_a_page(results, sheet, tmp_path):
+    pages = [Section(0, location="page 1"), Section(7, location="page 2")]
+    with Index.open(".ragpipe") as index:
+        index.add([Document("休暇、休暇。\n休暇は前日に届け出る。", id="a.pdf", sections=tuple(pages))], model="none")
+    rows = [{"question": "休暇", "files": ["a.pdf"], "pages": [2]}, {"question": "休暇？", "relevant": "a.pdf p.1"}]
+    assert [question["ranks"]["bm25"] for question in results("eval", sheet(*rows))["questions"]] == [2, 1]
+
+
+def test_a_hit_answers_for_its_copies(cli, results, sheet, tmp_path):
+    for name in "ab":
+        write(tmp_path / f"docs/{name}.txt", "休暇の申請")
+    cli("ingest", "docs", "--model", "none")
+    rows = [{"question": "休暇", "relevant": "a.txt"}, {"question": "申請", "relevant": "b.txt"}]
+    assert results("eval", sheet(*rows))["systems"]["hybrid"]["hit@1"] == 1
+
+
+def test_eval_and_tune_are_methods_and_agree_on_each_retriever(handbook, dense_index, tmp_path):
+    with Index.open(dense_index) as index:
+        evaluation, tuning = index.eval(handbook, out=tmp_path / "out"), index.tune(handbook)
+        assert index.eval(handbook, systems=["bm25"], against=tmp_path / "out", gate=True).gate == []
+        for wrong in ({"sample": "3"}, {"cutoffs": 5}, {"systems": [1]}, {"caller": "me"}, {"out": 3}):
+            with pytest.raises(UsageError):
+                index.eval(handbook, **wrong)
+    figures = {name: row["ndcg@10"] for name, row in evaluation.systems.items()}
+    assert tuning.single == pytest.approx({name: figures[name] for name in ("bm25", "dense")})
+    assert tuning.gain.baseline_score == pytest.approx(figures["hybrid"])
+    with Index.open(tmp_path / "absent") as index:
+        assert index.eval(handbook, model="none").queries == 8
+    assert not (tmp_path / "absent").exists()
+
+
 def test_missing_labels_count_as_misses_and_unanswerable_queries_stand_apart(cli, lexical, sheet):
     lexical(["休暇の申請", "経費の精算"])
     questions = sheet(
@@ -94,7 +143,7 @@ def test_missing_labels_count_as_misses_and_unanswerable_queries_stand_apart(cli
     done = cli("eval", questions, "--json")
     evaluation = json.loads(done.stdout)
     assert (evaluation["queries"], evaluation["systems"]["bm25"]["ndcg@10"]) == (2, 1 / 2)
-    assert evaluation["unanswerable"] == {"queries": 2, "returned_nothing": {"bm25": 1 / 2}}
+    assert evaluation["unanswerable"] == {"queries": 2, "returned_nothing": {"hybrid": 1 / 2, "bm25": 1 / 2}}
     assert [missing["label"] for missing in evaluation["missing_labels"]] == ["d7"]
     assert "d7 is not the id of a document" in done.stderr
 
@@ -112,7 +161,7 @@ def test_the_terminal_shows_users_text_as_text(cli, lexical, sheet):
     lexical(["休暇の申請"])
     shown = cli("eval", sheet({"question": "休暇", "relevant": ["d0"], "type": "[bold]x[/bold]\x1b[2J"})).stdout
     assert "[bold]x[/bold]\\x1b[2J" in shown
-    assert "bm25 scores nDCG@10 1.000" in shown
+    assert "hybrid against bm25: cannot tell" in shown
 
 
 def test_a_sample_is_fixed(results, handbook):

@@ -19,15 +19,15 @@ def saved(cli, lexical, sheet):
 def test_an_unchanged_index_passes_whatever_the_order_of_the_rows(results, saved, sheet):
     saved(ROWS[:8])
     evaluation = results("eval", sheet(*reversed(ROWS)), "--against", "before", "--gate")
-    (change,) = evaluation["comparisons"]
-    assert (change["baseline"], change["difference"]) == ("bm25 (before)", 0)
+    change = evaluation["comparisons"][0]
+    assert (change["baseline"], change["difference"]) == ("hybrid (before)", 0)
     assert (change["verdict"], evaluation["gate"]) == ("cannot tell from these 8 queries", [])
 
 
 def test_a_significant_fall_fails_only_when_gated(cli, saved, lexical, sheet):
     saved(ROWS)
     lexical([*RECORDS, *TOPICS])
-    assert "bm25 is worse than before" in cli("eval", sheet(*ROWS), "--against", "before").stdout
+    assert "hybrid is worse than before" in cli("eval", sheet(*ROWS), "--against", "before").stdout
     assert (
         "ndcg@10 fell from 1.000 to 0.631"
         in cli("eval", sheet(*ROWS), "--against", "before", "--gate", status=1).stderr
@@ -42,7 +42,7 @@ def test_one_lost_question_fails_only_if_it_is_critical(results, saved, lexical,
     assert results("eval", sheet(*rows), "--against", "before", "--gate")["moves"][0]["dragged"] == ["d9"]
     rows[-1]["critical"] = True
     assert results("eval", sheet(*rows), "--against", "before", "--gate", status=1)["gate"] == [
-        "bm25: a critical question left the top 10 (was rank 1, now not found): 名刺"
+        f"{name}: a critical question left the top 10 (was rank 1, now not found): 名刺" for name in ("hybrid", "bm25")
     ]
 
 
@@ -62,7 +62,7 @@ def test_another_index_is_compared_by_what_a_plain_query_does_on_each(cli, resul
     cli("ingest", handbook / "corpus.jsonl", "--model", "none")
     evaluation = results("eval", handbook / "questions.jsonl", "--index", dense_index, "--against-index", ".ragpipe")
     plain, same = evaluation["comparisons"][:2]
-    assert (plain["system"], plain["baseline"], plain["baseline_score"]) == ("rrf", "bm25 (before)", 7 / 8)
+    assert (plain["system"], plain["baseline"], plain["baseline_score"]) == ("hybrid", "hybrid (before)", 7 / 8)
     assert plain["difference"] > 0
     assert (same["system"], same["baseline"], same["difference"]) == ("bm25", "bm25 (before)", 0)
 

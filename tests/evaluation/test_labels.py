@@ -42,3 +42,11 @@ def test_a_label_that_finds_nothing_or_too_much_is_reported_and_still_counts():
     assert found.relevant == [{"eave.md": 1, "README.md": 1, "5万円": 1}]
     assert [missing.label for missing in found.missing] == ["eave.md", "README.md", "5万円"]
     assert "hr/README.md or it/README.md" in found.missing[1].reason
+
+
+def test_a_phrase_may_end_inside_a_numeral():
+    documents = [Document("国庫は、第六十六条の規定により負担する。", id="act")]
+    questions = [
+        Question("q", "?", phrases={phrase: 1}) for phrase in ("国庫は、第六十", "十六条の規定", "第66条の規定")
+    ]
+    assert resolve(questions, documents).relevant == [{"act": 1}] * 3

@@ -7,7 +7,7 @@ import pytest
 from kit import MINILM, found
 from ragpipe import Index
 from ragpipe.evaluation.datasets import load_dataset
-from ragpipe.evaluation.refusion import Refusion
+from ragpipe.evaluation.replay import Replay
 from ragpipe.evaluation.tuning import grid, held_out_gain
 from ragpipe.search.fusion import Fusion, exact_first, fuse, in_order
 
@@ -27,9 +27,11 @@ def random_lists(chance):
 def test_cached_lists_fuse_as_the_search_fuses_them(seed):
     lists = random_lists(random.Random(seed))
     documents = {chunk: doc_id for scored in lists.values() for chunk, doc_id, _ in scored}
-    for setting, ours in zip(grid(), Refusion(grid()).rankings(lists, 10), strict=True):
+    settings = [setting for setting in grid() if setting.method != "rescore"]
+    for setting, ours in zip(settings, Replay(settings).rankings(lists, 10), strict=True):
         cut = [[(chunk, score) for chunk, _, score in scored[: setting.candidates]] for scored in lists.values()]
-        fused = exact_first(fuse(cut, [*setting.weights, 1], setting.method, setting.rrf_k), cut[2], setting.method)
+        fused = fuse(cut, [*setting.weights, 1], setting.method, setting.rrf_k)
+        fused = exact_first(fused, dict(cut[2]), setting.method)
         assert ours == tuple(dict.fromkeys(documents[chunk] for chunk, _ in fused))[:10]
 
 
@@ -39,10 +41,9 @@ def test_cached_lists_rank_as_the_engine_does(handbook, dense_index):
         for question in load_dataset(handbook).questions:
             query = index.prepare(question.text)
             for setting, ours in zip(
-                settings, Refusion(settings).rankings(index.candidates(query, 100), 10), strict=True
+                settings, Replay(settings).rankings(index.candidates(query, 100), 10), strict=True
             ):
-                options = {name: getattr(setting, name) for name in ("rrf_k", "weights", "candidates")}
-                assert list(ours) == found(index, query, fusion=setting.method, **options)
+                assert list(ours) == found(index, query, fusion=setting)
 
 
 def test_the_luckiest_of_many_equal_settings_is_not_taken_for_a_gain():
@@ -101,6 +102,18 @@ def test_a_real_gain_is_stored_only_with_apply_and_then_queries_use_it(cli, resu
     assert (tuning["gain"]["verdict"], tuning["held_out"]["default"], tuning["applied"]) == ("better", 0, True)
     assert stored(own_index) == Fusion(**tuning["chosen"] | {"weights": tuple(tuning["chosen"]["weights"])})
     assert results("query", "What to do in a fire?")["hits"][0]["doc_id"] == "fire"
+
+
+def test_the_weight_of_titles_is_learned(sheet, tmp_path):
+    topics = ["休暇", "経費", "給与", "避難", "在宅", "出張", "研修", "健診", "食堂", "名刺", "備品", "契約"]
+    about = [{"_id": t, "title": t, "text": "担当の部署が窓口となり、所定の様式で受け付ける。"} for t in topics]
+    mentions = [{"_id": f"not {topic}", "text": f"{topic}の手続きの流れ"} for topic in topics]
+    with Index.open(tmp_path / "index") as index:
+        index.add(about + mentions, model=MINILM)
+        assert found(index, "休暇の手続きの流れ")[0] == "not 休暇"
+        tuning = index.tune(sheet(*({"question": f"{t}の手続きの流れ", "relevant": [t]} for t in topics)), apply=True)
+        assert (tuning.applied, index.fusion.title_weight > 0) == (True, True)
+        assert found(index, "休暇の手続きの流れ")[0] == "休暇"
 
 
 def test_a_data_set_is_tuned_with_the_model_of_the_index_that_gets_the_result(cli, results, handbook, tmp_path):

@@ -1,7 +1,7 @@
 """`ragpipe eval` and `ragpipe tune`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +11,12 @@ from click.core import ParameterSource
 from ragpipe.cli import terminal
 from ragpipe.cli.options import caller_options, index_options, json_option, take_caller, together
 from ragpipe.errors import UsageError
-from ragpipe.evaluation import corpus, output, summary
-from ragpipe.evaluation.datasets import Dataset, load_dataset
-from ragpipe.evaluation.earlier import Earlier, against
-from ragpipe.evaluation.evaluator import Plan, evaluate
-from ragpipe.evaluation.gate import gated
+from ragpipe.evaluation import api, summary
+from ragpipe.evaluation.datasets import Dataset
+from ragpipe.evaluation.options import DataOptions, EvalOptions
 from ragpipe.evaluation.results import MissingLabel
-from ragpipe.evaluation.systems import parse_systems
-from ragpipe.evaluation.tuning import NOTHING_TO_FUSE, Tuning, tune
 from ragpipe.index import Index
 from ragpipe.ingest.report import Progress
-from ragpipe.records import Caller
 
 _MISSING_SHOWN = 10
 
@@ -40,7 +35,7 @@ _data_options = together(
 
 @click.command("eval")
 @_data_options
-@click.option("--systems", metavar="A,B", help="Such as bm25,rrf,rrf+rerank.  [default: bm25,dense,rrf,linear,dbsf]")
+@click.option("--systems", metavar="A,B", help="Such as bm25,hybrid+rerank.  [default: hybrid and its rivals]")
 @click.option("--metric", "metrics", metavar="NAME@K", multiple=True, default=["ndcg@10"], help="To test. Repeats.")
 @click.option("-k", "cutoffs", type=int, multiple=True, default=[1, 3, 5, 10], help="A cut-off to report. Repeats.")
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Write the report, JSON and TREC runs.")
@@ -61,29 +56,13 @@ def eval_command(
     Example:
       ragpipe eval questions.csv --out report/
     """
-    chosen = parse_systems(systems.split(",")) if systems is not None else ()
-    plan = Plan(chosen, options["metrics"], options["cutoffs"], take_caller(options))
     if saved and other:
         raise UsageError("Give --against or --against-index, not both.")
-    dataset = _dataset(options)
-    if gate and not (saved or other or any(question.critical for question in dataset.questions)):
-        raise UsageError("--gate has nothing to check. Give --against, or mark some questions as critical.")
-    earlier = Earlier.load(saved) if saved else None
-    if out:
-        output.make_folder(out)
-    with terminal.progress() as progress:
-        if other:
-            location, _, collection = other.partition("#") if "://" in other else (other, "", "")
-            with Index.open(location, collection or options["collection"]) as index:
-                earlier = Earlier.of(evaluate(index, dataset, plan, progress), other)
-        with _index_for(dataset, options, progress) as index:
-            evaluation = evaluate(index, dataset, plan, progress)
-    if earlier:
-        evaluation = against(evaluation, earlier)
-    if gate:
-        evaluation = gated(evaluation)
-    if out:
-        output.write(evaluation, out)
+    dataset = api.loaded(options["source"], options["split"], options["sample"])
+    with terminal.progress() as progress, _users_index(dataset, options) as index, _rival(other, options) as rival:
+        wanted: EvalOptions = {"systems": systems, "metrics": options["metrics"], "cutoffs": options["cutoffs"]}
+        outputs: EvalOptions = {"out": out, "against": rival or saved, "gate": gate}
+        evaluation = api.run_eval(index, dataset, {**_shared(options, progress), **wanted, **outputs})
 
     _warn_of(evaluation.missing_labels, dataset)
     if options["as_json"]:
@@ -100,7 +79,7 @@ def eval_command(
 @_data_options
 @click.option("--apply", is_flag=True, help="Store the choice in the index, for query to use.")
 def tune_command(apply: bool, **options: Any) -> None:
-    """Choose the fusion method, its k, its weights and the candidate depth on labelled questions.
+    """Learn the weights of dense, BM25, titles and exact matches, and the fusion, from labelled questions.
 
     DATASET is as for eval. The gain is cross-validated, and the default stays unless the gain is real.
 
@@ -108,66 +87,42 @@ def tune_command(apply: bool, **options: Any) -> None:
     Example:
       ragpipe tune questions.csv --apply
     """
-    caller, dataset = take_caller(options), _dataset(options)
-    with _users_index(options) if apply else nullcontext() as target, terminal.progress() as progress:
-        tuning = _tuned(dataset, target, caller, options, progress)
-        applied = target is not None and tuning.chosen != tuning.default
-        if target and applied:
-            target.set_fusion(tuning.chosen)
+    dataset = api.loaded(options["source"], options["split"], options["sample"])
+    with terminal.progress() as progress, _users_index(dataset, options, wanted=apply) as index:
+        tuning = api.run_tune(index, dataset, {**_shared(options, progress), "apply": apply})
 
     _warn_of(tuning.missing_labels, dataset)
     if options["as_json"]:
-        terminal.print_json(tuning.to_json() | {"applied": applied})
+        terminal.print_json(tuning.to_json())
         return
-    outcome = f"Stored in {options['location']}." if applied else "To store it in the index, run this with --apply."
+    stored = f"Stored in {options['location']}."
+    outcome = stored if tuning.applied else "To store it in the index, run this with --apply."
     _show([*summary.of_tuning(tuning), *([outcome] if tuning.chosen != tuning.default else [])])
 
 
-def _tuned(
-    dataset: Dataset, target: Index | None, caller: Caller, options: dict[str, Any], progress: Progress
-) -> Tuning:
-    """`target` is the index that will get the settings, which suit only the model that they were tuned with."""
-    options = options | (corpus.built_with(target) if target else {})
-    if options["model"] == "none":
-        raise UsageError(NOTHING_TO_FUSE)
-    if target is None:
-        with _index_for(dataset, options, progress) as index:
-            return tune(index, dataset, index.fusion, caller, progress)
-    # With --apply, --index may say only where the choice goes.
-    with suppress(*([corpus.WrongCorpusError] if dataset.corpus else [])):
-        if _about_users_index(dataset):
-            return tune(target, dataset, target.fusion, caller, progress)
-    with _scratch_index(dataset, options, progress) as index:
-        return tune(index, dataset, target.fusion, caller, progress)
-
-
-def _dataset(options: dict[str, Any]) -> Dataset:
-    dataset = load_dataset(options["source"], options["split"])
-    if dataset.unused_columns:
-        click.echo(terminal.one_line(f"note: columns not used: {', '.join(dataset.unused_columns)}"), err=True)
-    return dataset.sample(options["sample"]) if options["sample"] else dataset
-
-
-def _about_users_index(dataset: Dataset) -> bool:
-    """RAGPIPE_INDEX names the index for everyday work, and says nothing about where a data set's corpus is."""
-    typed = click.get_current_context().get_parameter_source("location") is ParameterSource.COMMANDLINE
-    return dataset.corpus is None or typed
+def _shared(options: dict[str, Any], progress: Progress) -> DataOptions:
+    model, analyzer, size = options["model"], options["analyzer"], options["chunk_size"]
+    return DataOptions(model=model, analyzer=analyzer, chunk_size=size, caller=take_caller(options), progress=progress)
 
 
 @contextmanager
-def _users_index(options: dict[str, Any]) -> Iterator[Index]:
+def _users_index(dataset: Dataset, options: dict[str, Any], *, wanted: bool = False) -> Iterator[Index | None]:
+    """RAGPIPE_INDEX names the index for everyday work, and says nothing about where a data set's corpus is."""
+    typed = click.get_current_context().get_parameter_source("location") is ParameterSource.COMMANDLINE
+    if not (wanted or typed or dataset.corpus is None):
+        yield None
+        return
     with Index.open(options["location"], options["collection"]) as index:
-        corpus.require_same(index, options["location"], options)
+        # An index that was named must exist.
+        index.status()
         yield index
 
 
-def _index_for(dataset: Dataset, options: dict[str, Any], progress: Progress) -> AbstractContextManager[Index]:
-    return _users_index(options) if _about_users_index(dataset) else _scratch_index(dataset, options, progress)
-
-
-def _scratch_index(dataset: Dataset, options: dict[str, Any], progress: Progress) -> AbstractContextManager[Index]:
-    build = {name: options[name] for name in ("model", "analyzer", "chunk_size")}
-    return corpus.scratch_index(dataset, progress=progress, **build)
+def _rival(other: str | None, options: dict[str, Any]) -> AbstractContextManager[Index | None]:
+    if not other:
+        return nullcontext()
+    location, _, collection = other.partition("#") if "://" in other else (other, "", "")
+    return Index.open(location, collection or options["collection"])
 
 
 def _warn_of(missing: Sequence[MissingLabel], dataset: Dataset) -> None:

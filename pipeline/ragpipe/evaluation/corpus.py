@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from ragpipe.errors import RagpipeError, UsageError
+from ragpipe.evaluation.datasets.questions import Dataset
 from ragpipe.evaluation.labels import Judgements, resolve
 from ragpipe.evaluation.query_types import script_of
-from ragpipe.evaluation.questions import Dataset
 from ragpipe.index import Index
 from ragpipe.records import Access, Caller, Document
 
@@ -25,9 +25,9 @@ class WrongCorpusError(RagpipeError):
 
 @contextmanager
 def scratch_index(dataset: Dataset, **options: Any) -> Iterator[Index]:
-    """The data set's corpus in a temporary index. `options` are those of `Index.ingest`."""
+    """The data set's corpus in a temporary index. `options` are those of `Index.add`."""
     with tempfile.TemporaryDirectory(prefix="ragpipe-") as folder, Index.open(Path(folder, "index")) as index:
-        report = index.ingest(dataset.corpus_file(Path(folder)), **options)
+        report = index.add(dataset.documents(), **options)
         if report.failed:
             first = report.failed[0]
             raise RagpipeError(f"The corpus cannot be ingested whole. {first.source}: {first.reason}")
@@ -43,13 +43,13 @@ def built_with(index: Index) -> dict[str, Any]:
     return {"model": model, "analyzer": status["analyzer"], "chunk_size": status["chunk_size"]}
 
 
-def require_same(index: Index, location: str, asked: Mapping[str, Any]) -> None:
+def require_same(index: Index, asked: Mapping[str, Any]) -> None:
     """Refuse a model, analyzer or chunk size that is not the index's own."""
     for name, value in built_with(index).items():
         wanted, option = asked.get(name), name.replace("_", "-")
         if wanted not in (None, value) and str(Path(str(wanted)).expanduser().resolve()) != value:
             raise RagpipeError(
-                f"{location} was built with {option} {value}, not {wanted}.\n"
+                f"{index.status()['index']} was built with {option} {value}, not {wanted}.\n"
                 f"Leave out --{option}, or ingest the documents into a second index with it and give that as --index."
             )
 
@@ -80,7 +80,7 @@ def survey(index: Index, dataset: Dataset, caller: Caller) -> Survey:
             yield document
 
     labels = resolve(dataset.questions, noted())
-    if not {doc_id for relevant in labels.relevant for doc_id in relevant}.intersection(ids):
+    if not labels.found_any:
         wanted = next((missing.label for missing in labels.missing), "")
         raise WrongCorpusError(
             f"No label in {dataset.name} points to a document in the index. The first is {wanted!r}, and "

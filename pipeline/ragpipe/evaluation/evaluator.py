@@ -10,15 +10,15 @@ import numpy as np
 from ragpipe.errors import UsageError
 from ragpipe.evaluation import corpus, runner
 from ragpipe.evaluation.comparing import Pair, Scores, compare, moves
+from ragpipe.evaluation.datasets.questions import Dataset
 from ragpipe.evaluation.metrics import answer_rank, metric_names, parse_metric, score
 from ragpipe.evaluation.query_types import query_type
-from ragpipe.evaluation.questions import Dataset
 from ragpipe.evaluation.results import Evaluation, Figures, Group, Outcome, Setting, Unanswerable
-from ragpipe.evaluation.systems import DEFAULT, SINGLE, System, baselines, parse_systems
+from ragpipe.evaluation.systems import DEFAULT, LEXICAL, SINGLE, System, baselines, parse_systems
 from ragpipe.index import Index
 from ragpipe.ingest.report import Progress
 from ragpipe.records import Caller
-from ragpipe.search.query import MOST_HITS
+from ragpipe.search.options import MOST_HITS
 
 # Deeper than the usual cut-offs, so that a report can say how far an answer fell.
 _LEAST_DEPTH = 20
@@ -26,7 +26,7 @@ _LEAST_DEPTH = 20
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """What to measure. With no systems: BM25, dense and the three fusions, or BM25 alone on a lexical index."""
+    """What to measure. With no systems: the default search, its retrievers alone, and the other fusions."""
 
     systems: Sequence[System] = ()
     metrics: Sequence[str] = ("ndcg@10",)
@@ -49,9 +49,10 @@ class Plan:
 def evaluate(index: Index, dataset: Dataset, plan: Plan, progress: Progress = lambda *_: None) -> Evaluation:
     """Reads the index and changes nothing in it."""
     survey = corpus.survey(index, dataset, plan.caller)
-    systems = plan.systems or parse_systems(["bm25"] if survey.model == "none" else DEFAULT)
+    systems = plan.systems or parse_systems(LEXICAL if survey.model == "none" else DEFAULT)
     depth = max(_LEAST_DEPTH, *plan.all_cutoffs)
-    trials = runner.run(index, dataset.questions, systems, depth=depth, caller=plan.caller, progress=progress)
+    labelled = list(zip(dataset.questions, survey.labels.questions, strict=True))
+    trials = runner.run(index, labelled, systems, depth=depth, caller=plan.caller, progress=progress)
     outcomes = [
         Outcome(
             id=question.id,
@@ -75,6 +76,7 @@ def evaluate(index: Index, dataset: Dataset, plan: Plan, progress: Progress = la
         in_use=_in_use(list(trials), "bm25" if survey.model == "none" else index.fusion.method),
         metrics=plan.tested,
         depth=depth,
+        flattering=fmean(labels.flattering for _, labels in labelled if labels.relevant) > 0.5,
     )
     table = _Table(outcomes, trials, plan.all_cutoffs)
     answerable = [number for number, outcome in enumerate(outcomes) if outcome.relevant]

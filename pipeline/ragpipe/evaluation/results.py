@@ -10,6 +10,11 @@ FORMAT = 1
 EARLIER = " (before)"
 """Added to a system's name for its figures in the run or index that today's is compared with."""
 
+FLATTERING = (
+    "These figures flatter: most labels name only a long file, so any passage of that file counts as right. "
+    "Add a page, an article or a phrase to each label."
+)
+
 Figures = dict[str, float]
 
 
@@ -24,7 +29,7 @@ class Outcome:
     labels: Mapping[str, Mapping[str, int]]
     """As the user wrote them."""
     relevant: Mapping[str, int]
-    """The documents that they stand for in this index. Empty for an unanswerable question."""
+    """The documents, files or places that they stand for in this index. Empty for an unanswerable question."""
     ranks: dict[str, int | None]
     """The rank of the first relevant document in each system; None if it is beyond the evaluation's depth."""
     rankings: Mapping[str, Sequence[str]]
@@ -98,6 +103,8 @@ class Setting:
     metrics: Sequence[str]
     """Those that are tested. The first decides the charts, and its k is the "top k" for critical questions."""
     depth: int
+    flattering: bool = False
+    """Most labels name only a long file, so any passage of it counts as right, and the figures are too high."""
 
     @property
     def k(self) -> int:
@@ -122,10 +129,15 @@ class Evaluation:
     gate: Sequence[str] | None = None
     """The reasons to fail the gate. None if there is no gate."""
 
+    @property
+    def cautions(self) -> list[str]:
+        """What a reader of the figures should know."""
+        return [FLATTERING] * self.setting.flattering
+
     def to_json(self, *, rankings: bool = True) -> dict[str, Any]:
         """The content of results.json; `--json` leaves out the rankings."""
         # asdict would copy every ranking, id by id.
         summary = asdict(replace(self, questions=()))
         wanted = [name for name in Outcome.__slots__ if rankings or name != "rankings"]
         questions = [{name: getattr(outcome, name) for name in wanted} for outcome in self.questions]
-        return {"format": FORMAT, **summary, "questions": questions}
+        return {"format": FORMAT, **summary, "cautions": self.cautions, "questions": questions}

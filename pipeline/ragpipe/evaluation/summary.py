@@ -58,6 +58,7 @@ def of_evaluation(evaluation: Evaluation) -> Iterator[str | Table]:
         shares = ", ".join(f"{name} {share:.0%}" for name, share in evaluation.unanswerable.returned_nothing.items())
         yield f"Unanswerable, and in no figure above: {evaluation.unanswerable.queries:,}. Returned nothing: {shares}."
     yield "{}. {}".format(*wording.headline(evaluation))
+    yield from evaluation.cautions
     if evaluation.gate is not None:
         yield "The gate failed." if evaluation.gate else "The gate passed."
 
@@ -89,4 +90,6 @@ def of_tuning(tuning: Tuning) -> Iterator[str | Table]:
 def _as_options(fusion: Fusion) -> str:
     k = f" --rrf-k {fusion.rrf_k}" if fusion.method == "rrf" else ""
     dense, bm25 = fusion.weights
-    return f"--fusion {fusion.method}{k} --weights {dense:g},{bm25:g} --candidates {fusion.candidates}"
+    extras = (("title", fusion.title_weight), ("exact", fusion.exact_weight))
+    signals = "".join(f" --{name}-weight {weight:g}" for name, weight in extras if weight)
+    return f"--fusion {fusion.method}{k} --weights {dense:g},{bm25:g}{signals} --candidates {fusion.candidates}"

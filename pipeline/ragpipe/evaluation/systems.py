@@ -7,10 +7,12 @@ from typing import Any
 from ragpipe.errors import UsageError
 from ragpipe.models.language import LanguageModel
 from ragpipe.search.fusion import METHODS, Fusion
-from ragpipe.search.query import MODES, SearchOptions
+from ragpipe.search.options import MODES, checked
+from ragpipe.search.plan import chosen_fusion
 
 SINGLE = ("bm25", "dense")
-DEFAULT = (*SINGLE, *METHODS)
+DEFAULT = ("hybrid", *SINGLE, "rrf", "linear", "dbsf")
+LEXICAL = ("hybrid", "bm25")
 
 _BASES: dict[str, dict[str, Any]] = {mode: {"mode": mode} for mode in MODES} | {
     method: {"fusion": method} for method in METHODS
@@ -68,7 +70,7 @@ def _parse(name: str) -> System:
             raise UsageError(f"{key} changes nothing in {base}. Vary a fusion instead, as in rrf+{variation}.")
     answers = options.pop("answer", False)
     # A value out of range, or a language model that is not set up, is refused before a corpus is ingested.
-    SearchOptions(**options).over(Fusion())
+    chosen_fusion(checked(options), Fusion())
     if answers or options.get("hyde"):
         LanguageModel.configured()
     return System("+".join([base, *variations]), options, answers)

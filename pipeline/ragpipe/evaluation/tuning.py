@@ -1,4 +1,4 @@
-"""Choose fusion settings, and estimate the gain on questions that took no part in the choice."""
+"""Choose the fusion and its weights, and estimate the gain on questions that took no part in the choice."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass
@@ -7,21 +7,26 @@ from typing import Any
 import numpy as np
 
 from ragpipe.errors import UsageError
-from ragpipe.evaluation import corpus
+from ragpipe.evaluation import corpus, runner
 from ragpipe.evaluation.comparing import Pair, Scores, compare
-from ragpipe.evaluation.questions import Dataset
-from ragpipe.evaluation.refusion import Refusion
+from ragpipe.evaluation.datasets.questions import Dataset
+from ragpipe.evaluation.labels import Judgement
+from ragpipe.evaluation.metrics import score
+from ragpipe.evaluation.replay import Candidates, Replay
 from ragpipe.evaluation.results import Comparison, MissingLabel
+from ragpipe.evaluation.systems import SINGLE, parse_systems
 from ragpipe.index import Index
 from ragpipe.ingest.report import Progress
 from ragpipe.records import Caller
 from ragpipe.search.fusion import Fusion
+from ragpipe.search.query import Query
 
 METRIC = "ndcg@10"
 NOTHING_TO_FUSE = "Without a dense model there is nothing to fuse. To add one: ragpipe reindex --model NAME"
 _FOLDS = 5
 _REPEATS = 10
-_SINGLE = {"bm25": Fusion(weights=(0.0, 1.0)), "dense": Fusion(weights=(1.0, 0.0))}
+_TITLE_WEIGHTS = (0.0, 1.0, 2.0, 4.0, 8.0)
+_EXACT_WEIGHTS = (0.0, 3.0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,9 +42,11 @@ class Tuning:
     """`best` if its gain is real, and otherwise `default`."""
     gain: Comparison
     single: dict[str, float]
-    """Each retriever alone, with exact matches first as in every hybrid search."""
+    """Each retriever alone, as `eval` measures it."""
     settings_tried: int
     missing_labels: Sequence[MissingLabel]
+    applied: bool = False
+    """Whether `chosen` was stored in the index."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"held_out": {"default": self.gain.baseline_score, "tuned": self.gain.score}}
@@ -50,29 +57,39 @@ def grid() -> list[Fusion]:
     shares = [(tenths / 10, (10 - tenths) / 10) for tenths in (5, 4, 6, 3, 7, 2, 8, 1, 9)]
     # In RRF a weight divides the rank, so the larger one stays 1 and k keeps its meaning.
     ratios = [(1.0, 1.0), *(pair for weight in (0.5, 0.25, 0.1) for pair in ((weight, 1.0), (1.0, weight)))]
-    settings = []
+    settings = [
+        Fusion(weights=pair, title_weight=title, exact_weight=exact)
+        for exact in _EXACT_WEIGHTS
+        for title in _TITLE_WEIGHTS
+        for pair in shares
+    ]
     for depth in (50, 20, 100):
         settings += [Fusion(method, weights=pair, candidates=depth) for pair in shares for method in ("linear", "dbsf")]
         settings += [Fusion("rrf", k, pair, depth) for pair in ratios for k in (10, 2, 60)]
-    return [*settings, *_SINGLE.values()]
+    return [*settings, Fusion("rrf", weights=(0.0, 1.0)), Fusion("rrf", weights=(1.0, 0.0))]
 
 
 def tune(index: Index, dataset: Dataset, default: Fusion, caller: Caller, progress: Progress) -> Tuning:
-    """Searches once for each question, and changes nothing in the index."""
+    """Every setting is replayed on the same lists. Nothing in the index changes."""
     survey = corpus.survey(index, dataset, caller)
     if survey.model == "none":
         raise UsageError(NOTHING_TO_FUSE)
-    labelled = [pair for pair in zip(dataset.questions, survey.labels.relevant, strict=True) if pair[1]]
+    labelled = [pair for pair in zip(dataset.questions, survey.labels.questions, strict=True) if pair[1].relevant]
     if len(labelled) < _FOLDS:
         raise UsageError(f"Tuning needs at least {_FOLDS} labelled questions, and {dataset.name} has {len(labelled)}.")
-    settings = list(dict.fromkeys([default, *grid()]))
-    refusion = Refusion(settings)
-    scores = np.empty((len(labelled), len(settings)))
-    for number, (question, relevant) in enumerate(labelled):
-        lists = index.candidates(question.text, refusion.depth, caller=caller)
-        scores[number] = refusion.scores(METRIC, lists, relevant)
+    has_titles = survey.build["analyzer"] == "ja"
+    settings = list(
+        dict.fromkeys([default, *(setting for setting in grid() if has_titles or not setting.title_weight)])
+    )
+    replay = Replay(settings, can_rescore=index.status()["format"] > 1)
+    scores, alone = np.empty((len(labelled), len(settings))), np.empty((len(labelled), len(SINGLE)))
+    for number, (question, labels) in enumerate(labelled):
+        query = index.prepare(question.text)
+        scores[number] = replay.scores(METRIC, _judged(index, query, labels, replay.depth, caller), labels.relevant)
+        trials = (runner.trial(index, query, question, labels, system, 10, caller) for system in parse_systems(SINGLE))
+        alone[number] = [score(METRIC, trial.ranking, labels.relevant) for trial in trials]
         progress("Searching", number + 1, len(labelled))
-    gain = held_out_gain(scores, [frozenset(relevant) for _, relevant in labelled])
+    gain = held_out_gain(scores, [frozenset(labels.relevant) for _, labels in labelled])
     best = settings[_best(scores.sum(axis=0))]
     return Tuning(
         dataset=dataset.name,
@@ -81,10 +98,24 @@ def tune(index: Index, dataset: Dataset, default: Fusion, caller: Caller, progre
         best=best,
         chosen=best if gain.verdict == "better" else default,
         gain=gain,
-        single={name: float(scores[:, settings.index(setting)].mean()) for name, setting in _SINGLE.items()},
+        single=dict(zip(SINGLE, alone.mean(axis=0).tolist(), strict=True)),
         settings_tried=len(settings),
         missing_labels=survey.labels.missing,
     )
+
+
+def _judged(index: Index, query: Query, labels: Judgement, depth: int, caller: Caller) -> Candidates:
+    """The candidate lists, with each chunk under the name by which the labels know it."""
+    lists = index.candidates(query, depth, caller=caller)
+    if not (labels.kinds or labels.whole_files):
+        return lists
+    modes = ("hybrid", *SINGLE)
+    hits = (hit for mode in modes for hit in index.search(query, depth, mode=mode, caller=caller).hits)
+    names = {hit.id: labels.names_of(hit)[0] for hit in hits}
+    return {
+        name: [(chunk, names.get(chunk, doc_id), value) for chunk, doc_id, value in found]
+        for name, found in lists.items()
+    }
 
 
 def held_out_gain(scores: Scores, topics: Sequence[Hashable]) -> Comparison:

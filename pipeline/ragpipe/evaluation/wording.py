@@ -36,16 +36,19 @@ def main_figures(evaluation: Evaluation) -> list[str]:
 def headline(evaluation: Evaluation) -> tuple[str, str]:
     """The finding that matters most, and the evidence for it."""
     metric = evaluation.setting.metrics[0]
-    best = max(evaluation.systems, key=lambda name: evaluation.systems[name][metric])
+    # The default leads. Where variations of it are being tried, the best of them does.
+    lead = evaluation.setting.in_use
+    tried = [name for name in evaluation.systems if lead != "hybrid" or name.partition("+")[0] == lead]
+    best = max(tried, key=lambda name: evaluation.systems[name][metric])
     score = f"{label(metric)} {evaluation.systems[best][metric]:.3f}"
     tested = [comparison for comparison in evaluation.comparisons if comparison.metric == metric]
     if changes := [comparison for comparison in tested if comparison.baseline.endswith(EARLIER)]:
         telling = next((change for change in changes if change.verdict == "worse"), changes[0])
         return _finding(telling, "before"), _evidence(telling)
-    # The highest score means little until it is set against its closest rival.
+    # A score means little until it is set against its strongest rival.
     if rivals := [comparison for comparison in tested if best in (comparison.system, comparison.baseline)]:
-        closest = min(rivals, key=lambda comparison: abs(comparison.difference))
-        return _finding(closest, closest.baseline), _evidence(closest)
+        strongest = max(rivals, key=lambda row: row.baseline_score if row.system == best else row.score)
+        return _finding(strongest, strongest.baseline), _evidence(strongest)
     return f"{best} scores {score}", f"The mean over {evaluation.queries:,} queries."
 
 

@@ -2,12 +2,14 @@
 
 import json
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-from ragpipe.records import Document
+from ragpipe.errors import RagpipeError
+from ragpipe.readers import Reader, ReadOptions
+from ragpipe.records import Document, Failure
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +19,7 @@ class Question:
     id: str
     text: str
     relevant: Mapping[str, int] = field(default_factory=dict)
-    """Document ids and their grades, each 1 or more."""
+    """Labels as written, and their grades, each 1 or more: a document or a file, and perhaps a place in it."""
     phrases: Mapping[str, int] = field(default_factory=dict)
     """Words that the right passage contains, and the grade of a document that has them."""
     answers: tuple[str, ...] = ()
@@ -43,8 +45,19 @@ class Dataset:
         kept = [question for number, question in enumerate(self.questions) if number in chosen or question.critical]
         return replace(self, questions=kept)
 
+    def documents(self) -> Iterator[Document]:
+        if not isinstance(self.corpus, Path):
+            yield from self.corpus or ()
+            return
+        with Reader() as reader:
+            for item in reader.read(self.corpus, ReadOptions()):
+                if isinstance(item, Failure):
+                    raise RagpipeError(f"The corpus cannot be read whole. {item.source}: {item.reason}")
+                if isinstance(item, Document):
+                    yield item
+
     def corpus_file(self, scratch: Path) -> Path:
-        """A file that `Index.ingest` reads. It is written under `scratch` unless it exists already."""
+        """The documents as a file, for timing `ragpipe ingest`. Those in memory are written under `scratch`."""
         if isinstance(self.corpus, Path):
             return self.corpus
         path = scratch / "corpus.jsonl"

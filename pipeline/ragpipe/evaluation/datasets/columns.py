@@ -11,6 +11,8 @@ NAMES = {
     "relevant": "relevant relevantid relevantdoc relevantdocid relevantdocument docid documentid corpusid "
     "expecteddoc expected document doc file filename source "
     "正解文書 正解文書id 正解id 正解ファイル 関連文書 文書id 正解 文書 文書名 ファイル ファイル名 出典",
+    "page": "page pageno pagenumber slide ページ 頁 ページ番号 正解ページ スライド",
+    "article": "article 条 条番号 条文番号 条項",
     "phrase": "phrase expectedphrase answerphrase contains evidence 語句 フレーズ 正解語句 正解フレーズ 含む語句 根拠",
     "answer": "answer expectedanswer 回答 答え 解答",
     "grade": "grade relevance 関連度",

@@ -1,5 +1,7 @@
 """A question sheet: CSV, Excel, JSON Lines or JSON, with a question in each row."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -7,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ragpipe.errors import ReadError
-from ragpipe.evaluation.columns import NAMES, columns_for
-from ragpipe.evaluation.questions import Dataset, Question
+from ragpipe.evaluation.datasets.columns import NAMES, columns_for
+from ragpipe.evaluation.datasets.questions import Dataset, Question
 from ragpipe.readers import Reader, ReadOptions
 from ragpipe.readers.metadata import fold, shown
 from ragpipe.records import Document, Failure
@@ -90,6 +92,9 @@ def _question(row: Document, phrase_role: str) -> Question:
             relevant |= {doc_id: _grade(value) for doc_id, value in cell.items()}
         else:
             relevant |= dict.fromkeys(_texts([cell]), grade)
+    if named := _places(_texts(cells("page")), _texts(cells("article"))):
+        files = ((file.strip(), value) for cell, value in relevant.items() for file in re.split("[;\n；]", cell))
+        relevant = {f"{file}#{place}": value for file, value in files if file for place in named}
     phrases = dict.fromkeys(_texts(cells(phrase_role)), grade)
     if not first("question") and (relevant or phrases):
         raise ReadError("it has a label and no question. Repeat the question in each of its rows.")
@@ -104,6 +109,22 @@ def _question(row: Document, phrase_role: str) -> Question:
         type=first("type"),
         critical=fold(first("critical")) in _YES,
     )
+
+
+def _places(pages: list[str], articles: list[str]) -> list[str]:
+    """The places that the cells of these two columns name, in every file of their row."""
+    places = []
+    for part in _parts(pages):
+        span = re.fullmatch(r"(?:p\.?|page)?(\d{1,5})(?:[-~〜](\d{1,5}))?(?:ページ|頁)?", part)
+        if not span:
+            raise ReadError(f"the page is {part!r}. Write it like 3, 3-5 or 3, 7.")
+        places += [f"page {page}" for page in range(int(span[1]), max(int(span[1]), int(span[2] or 0)) + 1)]
+    return places + [part if "条" in part else re.sub("$|(?=の)", "条", part, count=1) for part in _parts(articles)]
+
+
+def _parts(cells: list[str]) -> list[str]:
+    plain = (unicodedata.normalize("NFKC", cell).lower().replace(" ", "") for cell in cells)
+    return [part for cell in plain for part in re.split("[;,、\n]", cell) if part]
 
 
 def _texts(cells: Sequence[Any]) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ragpipe.errors import ReadError, UsageError
-from ragpipe.evaluation.questions import Dataset, Question
+from ragpipe.evaluation.datasets.questions import Dataset, Question
 from ragpipe.readers import Reader, ReadOptions
 from ragpipe.readers.decoding import decode
 from ragpipe.records import Document, Failure

@@ -15,7 +15,7 @@ from ragpipe.evaluation.results import EARLIER, FORMAT, Evaluation, Outcome
 
 
 @dataclass(frozen=True, slots=True)
-class Earlier:
+class SavedRun:
     """The rankings to compare with, by question text, so that a sheet's rows may be reordered or added to."""
 
     source: str
@@ -56,7 +56,7 @@ class Earlier:
         return then.relevant if then.labels == today.labels else today.relevant
 
 
-def against(evaluation: Evaluation, earlier: Earlier) -> Evaluation:
+def against(evaluation: Evaluation, earlier: SavedRun) -> Evaluation:
     """Add each system's comparison with its earlier self, over the questions that both runs asked."""
     setting = evaluation.setting
     # What a plain query does comes first. Tuning, or adding a model, makes that another system than it was.

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ragpipe.errors import ReadError
-from ragpipe.evaluation.questions import Dataset, Question
+from ragpipe.evaluation.datasets.questions import Dataset, Question
 from ragpipe.readers.decoding import decode
 from ragpipe.records import Document
 

@@ -1,12 +1,12 @@
 """Public data sets that `eval` knows by name: fetched from their publisher once, checked, and cached."""
 
 import hashlib
-import os
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from ragpipe.errors import RagpipeError
+from ragpipe.models.cache import cache_root
 
 _TIMEOUT_SECONDS = 60
 
@@ -34,7 +34,7 @@ PUBLISHED = {
 def fetch(name: str) -> Path:
     """The cached copy of a published set, downloaded first if it is absent or damaged."""
     publication = PUBLISHED[name]
-    path = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ragpipe", "datasets", f"{name}.json")
+    path = cache_root() / "datasets" / f"{name}.json"
     if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == publication.sha256:
         return path
     remedy = f"Download {publication.url} another way, and give that file in place of {name}."
@@ -47,7 +47,7 @@ def fetch(name: str) -> Path:
             partial.write(data)
         Path(partial.name).replace(path)
     except OSError as error:
-        raise RagpipeError(f"{path} cannot be written: {error.strerror}. Point XDG_CACHE_HOME elsewhere.") from error
+        raise RagpipeError(f"{path} cannot be written: {error.strerror}. Point RAGPIPE_CACHE elsewhere.") from error
     return path
 
 

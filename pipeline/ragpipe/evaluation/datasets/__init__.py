@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from ragpipe.errors import RagpipeError, ReadError, UsageError
-from ragpipe.evaluation.beir import read_beir
-from ragpipe.evaluation.download import PUBLISHED, fetch
-from ragpipe.evaluation.questions import Dataset, Question
-from ragpipe.evaluation.sheet import read_sheet
-from ragpipe.evaluation.squad import read_squad
+from ragpipe.evaluation.datasets.beir import read_beir
+from ragpipe.evaluation.datasets.download import PUBLISHED, fetch
+from ragpipe.evaluation.datasets.questions import Dataset, Question
+from ragpipe.evaluation.datasets.sheet import read_sheet
+from ragpipe.evaluation.datasets.squad import read_squad
 
 __all__ = ["Dataset", "Question", "load_dataset"]
 
