@@ -44,7 +44,22 @@ CONFIG = {
     "global_rope_theta": 160_000.0,
     "local_rope_theta": 10_000.0,
     "classifier_pooling": "cls",
+    "classifier_activation": "gelu",
     "torch_dtype": "float32",
+    # ModernBERT's published configs also carry these, which have no effect on the output.
+    "attention_dropout": 0.0,
+    "classifier_bias": False,
+    "decoder_bias": True,
+    "deterministic_flash_attn": False,
+    "gradient_checkpointing": False,
+    "initializer_cutoff_factor": 2.0,
+    "layer_norm_eps": 1e-5,
+    "position_embedding_type": "rope",
+    "reference_compile": False,
+    "repad_logits_with_grad": False,
+    "sparse_pred_ignore_index": -100,
+    "sparse_prediction": False,
+    "transformers_version": "4.49.0",
 }
 """ruri-v3's settings, under the keys of transformers 4 that its config.json has."""
 SPECIAL = {
