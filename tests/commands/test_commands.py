@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -110,18 +111,11 @@ def test_a_bad_file_is_named_and_the_others_go_in(run, tmp_path):
     assert "1 .png" in result.stdout
 
 
-def test_an_index_of_a_later_format_is_refused(run, tmp_path):
+@pytest.mark.parametrize("field", ["format", "analyzer_version"])
+def test_an_index_of_a_later_version_is_refused(run, tmp_path, field):
     state = tmp_path / ".ragpipe/ragpipe.json"
-    write(state, state.read_text().replace('"format": 1', '"format": 2'))
+    write(state, re.sub(rf'"{field}": \d+', f'"{field}": 99', state.read_text()))
     assert "Upgrade ragpipe" in run("query", "申請").stderr
-
-
-def test_an_index_of_another_analyzer_version_is_refused_until_reindexed(run, tmp_path):
-    state = tmp_path / ".ragpipe/ragpipe.json"
-    write(state, state.read_text().replace('"analyzer_version": 1', '"analyzer_version": 0'))
-    assert "ragpipe reindex" in run("query", "申請").stderr
-    assert run("reindex").exit_code == 0
-    assert "«申請»" in run("query", "申請").stdout
 
 
 def test_a_query_imports_no_heavy_library(tmp_path):

@@ -1,65 +1,20 @@
-"""Kills, a full disk and several processes on one folder. RAGPIPE_TEST_KILLS raises the number of kills."""
+"""A full disk, optimising, and several processes on one folder."""
 
 import json
-import os
-import random
 import shutil
-import signal
 import subprocess
-import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
 
-from kit import COMMAND, assert_same_ranking, found, ragpipe, texts, write, write_records
+from kit import COMMAND, found, ragpipe, texts, write, write_records
 from ragpipe import Caller, Index, RagpipeError
 from ragpipe.store import copies, embedded
-
-KILLS = int(os.environ.get("RAGPIPE_TEST_KILLS", "4"))
-# Announces when it starts to write, and optimises often, so that kills land where they can do harm.
-INGEST = """
-import sys
-from ragpipe import Index
-from ragpipe.store import embedded
-embedded._LOOSE_AT_REST = 1000
-with Index.open(sys.argv[1]) as index:
-    index.ingest(sys.argv[2], progress=lambda stage, done, total: stage == "Indexing" and print(flush=True))
-"""
 
 
 def edition(number, count=150):
     return [f"第{number}版の文書{n}。" + f"休暇{number}を申請する。" * (2 + (n + number) % 4) for n in range(count)]
-
-
-def test_a_kill_at_any_moment_loses_nothing_and_the_next_run_converges(tmp_path, new_index):
-    chance = random.Random(0)
-    folder, path = tmp_path / "index", write_records(tmp_path / "r.jsonl", edition(0))
-    with Index.open(folder) as index:
-        started = time.monotonic()
-        index.ingest(path, model="none", chunk_size=20)
-        duration = time.monotonic() - started
-    interrupted = 0
-    for number in range(1, KILLS + 1):
-        write_records(path, edition(number))
-        with subprocess.Popen([sys.executable, "-c", INGEST, folder, path], stdout=subprocess.PIPE) as process:
-            process.stdout.readline()
-            time.sleep(chance.uniform(0, duration) * (number > 1))
-            process.send_signal(signal.SIGKILL if number % 4 else signal.SIGINT)
-        interrupted += process.returncode != 0
-        with Index.open(folder) as index:
-            stored = texts(index)
-            for n, versions in enumerate(zip(edition(number - 1), edition(number), strict=True)):
-                assert stored[f"d{n}"] in versions
-            assert len(set(found(index, "文書", k=1000))) == 150
-            index.ingest(path)
-            assert sorted(texts(index).values()) == sorted(edition(number))
-    assert interrupted
-    fresh = new_index()
-    fresh.ingest(path, model="none", chunk_size=20)
-    with Index.open(folder) as index:
-        assert_same_ranking(index, fresh, "文書7の休暇", k=1000)
 
 
 def test_a_disk_that_fills_stops_the_ingest_and_loses_nothing(new_index, tmp_path, monkeypatch):

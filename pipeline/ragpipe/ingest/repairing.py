@@ -41,7 +41,8 @@ def repair(live: LiveIndex, progress: Progress) -> check.CheckReport:
         run.upgrade()
         check.forget_damage(store, spoiled)
         notes = store.notes()
-        roots = {path: root for path, root in Remembered(notes, store.home).roots.items() if not root.missing}
+        remembered = Remembered(notes, store.home).roots
+        roots = [path for path, root in remembered.items() if not (root.missing or root.adopted)]
         there = [str(paths.on_disk(path)) for path in sorted(roots) if paths.on_disk(path).exists()]
         with Writer.run(store, live.existing(), progress) as writer:
             Sync(writer, there, {}, ocr=True).plan()

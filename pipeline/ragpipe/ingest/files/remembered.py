@@ -33,6 +33,8 @@ class Root:
     """A run has already seen that it is gone."""
     moved_from: str = ""
     """Set until the run that moves its documents has ended."""
+    adopted: bool = False
+    """It came with an export, and has not been given to `ingest` here."""
 
 
 class Remembered:
@@ -78,7 +80,7 @@ class Remembered:
                 _reading(options)
                 if same_column and not access.wider(access.parse(before | options), access.parse(before)):
                     options.pop("include_hidden", None)
-                    self.roots[path] = Root(options, (path,), socket.gethostname())
+                    self.roots[path] = Root(options, (path,), socket.gethostname(), adopted=True)
             except RagpipeError:
                 continue
 

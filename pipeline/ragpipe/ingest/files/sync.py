@@ -10,7 +10,7 @@ from pathlib import Path
 from ragpipe import readers
 from ragpipe.errors import ReadError, StoreError
 from ragpipe.ingest.batches import batches
-from ragpipe.ingest.files import paths
+from ragpipe.ingest.files import naming, paths
 from ragpipe.ingest.files.holds import Holds
 from ragpipe.ingest.files.reading import FileRun
 from ragpipe.ingest.files.remembered import RESTRICTING, Options, Remembered, Root
@@ -19,7 +19,7 @@ from ragpipe.ingest.offers import Offer, Suspicion
 from ragpipe.ingest.writer import Writer
 from ragpipe.records import Failure
 from ragpipe.store.protocol import PAGE
-from ragpipe.stored import access, bookkeeping, points
+from ragpipe.stored import access, points
 from ragpipe.stored.access import OPEN
 from ragpipe.stored.bookkeeping import FileEntry, enclosing
 from ragpipe.stored.chunk import ChunkHead
@@ -122,7 +122,7 @@ class Sync:
         twins = defaultdict(list)
         for entry in survey.entries.values():
             twins[entry.digest].append(entry.path)
-        names, expected, runs = self._names(removed), set(survey.moved.values()), []
+        names, expected, runs = naming.names(self._writer, survey, remembered, removed), set(survey.moved.values()), []
         for path, found in files.items():
             old, given = survey.entries.get(path), remembered.access(path)
             stored_path = old.path if old else paths.portable(path, self._store.home)
@@ -135,26 +135,6 @@ class Sync:
             run.copied_from = twins.get(found.digest, [])[:10]
             runs.append(run)
         return runs
-
-    def _names(self, removed: Mapping[str, FileEntry]) -> dict[str, str]:
-        """A file keeps its name. A new one gets the shortest that no other file of its tenant has."""
-        survey, leaving = self._survey, {entry.path for entry in removed.values()}
-        names = {path: e.source for path, e in survey.entries.items() if path in survey.found and "\\x" not in e.source}
-        waiting = {path: found.names() for path, found in survey.files.items() if path not in names}
-        taken = set(names.values())
-        while waiting:
-            wanted = {path: next(choices, path) for path, choices in waiting.items()}
-            owners = defaultdict[str, list[str | None]](list)
-            for some in batches(wanted.values(), PAGE) if self._writer.exists else ():
-                for entry in bookkeeping.file_entries(self._store, points.looked_up("name", some)):
-                    owners[entry.source] += [entry.given.tenant_id] * (entry.path not in leaving)
-            for path, name in wanted.items():
-                tenant = self._remembered.access(path).tenant_id
-                if name == path or not (name in taken or (tenant in owners[name] if tenant else owners[name])):
-                    names[path] = name
-                    taken.add(name)
-                    del waiting[path]
-        return names
 
     def _read(self, changed: list[FileRun]) -> None:
         writer, remembered = self._writer, self._remembered
