@@ -1,106 +1,208 @@
-"""Load `ragpipe serve` on loopback: what HTTP adds for one client, then 16 clients for a minute beside an ingest.
+"""Time `ragpipe serve` and `ragpipe mcp` on loopback: each route, several processes, and searches beside an ingest.
 
     python benchmarks/serving.py JSQUAD_BEIR_FOLDER --model NAME
 
-It exits 1 if a request fails, memory grows by a tenth, or HTTP adds more than a third to the median.
+It prints one line of JSON for each size, and exits 1 if any of them lists something under "missed".
 """
 
 import argparse
+import asyncio
 import http.client
 import json
+import os
+import random
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
 
 import numpy as np
 import psutil
+from mcp import Client, StdioServerParameters
 
 from ragpipe import Index
 from ragpipe.evaluation.datasets import load_dataset
 
-CLIENTS, SECONDS = 16, 60
+CLIENTS = 8
+FOLDERS = 10
+CHANGING_RECORDS = 2_000
 RAGPIPE = [sys.executable, "-m", "ragpipe"]
 
 
-def timed_request(connection: http.client.HTTPConnection, text: str) -> tuple[float, bool]:
-    started = time.perf_counter()
-    connection.request("POST", "/search", json.dumps({"query": text}).encode(), {"Content-Type": "application/json"})
+@dataclass(frozen=True)
+class Server:
+    process: psutil.Process
+    port: int
+
+    def connect(self) -> closing[http.client.HTTPConnection]:
+        return closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60))
+
+
+@contextmanager
+def serving(location: Path) -> Iterator[Server]:
+    with psutil.Popen([*RAGPIPE, "serve", "--index", location, "--port", "0"], stderr=subprocess.PIPE) as process:
+        try:
+            announcement = next(line for line in process.stderr if line.startswith(b"Serving on"))
+            yield Server(process, int(announcement.rsplit(b":", 1)[1].strip(b"/\r\n")))
+        finally:
+            process.terminate()
+
+
+def send(connection: http.client.HTTPConnection, path: str, body: object = None) -> None:
+    """Raises unless the reply is a good one, so that a quick failure is never timed as a search."""
+    content = json.dumps(body).encode() if body else None
+    connection.request("POST" if body else "GET", path, content, {"Content-Type": "application/json"})
     response = connection.getresponse()
-    found = bool(json.loads(response.read()).get("hits"))
-    return (time.perf_counter() - started) * 1000, response.status == 200 and found
+    reply = json.loads(response.read())
+    if response.status != 200 or reply.get("hits") == []:
+        raise SystemExit(f"{path} answered {response.status}: {reply}")
 
 
-def overhead(location: Path, port: int, texts: list[str]) -> dict[str, float]:
-    """In alternate rounds, so that both see the same machine."""
-    connection, direct, served = http.client.HTTPConnection("127.0.0.1", port), [], []
-    with Index.open(location) as index:
-        for start in range(0, len(texts), 100):
-            for text in texts[start : start + 100]:
+def milliseconds(call: Callable[..., object], *arguments: object) -> float:
+    started = time.perf_counter()
+    call(*arguments)
+    return (time.perf_counter() - started) * 1000
+
+
+def write_passages(path: Path, sentences: list[str], count: int, seed: int) -> Path:
+    """Records of two sentences drawn at random, so that a corpus of any size has the words of a real one."""
+    chance = random.Random(seed)
+    records = ({"_id": f"{path.stem}-{n}", "text": "".join(chance.sample(sentences, 2))} for n in range(count))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("\n".join(map(json.dumps, records)))
+    return path
+
+
+def one_client(location: Path, server: Server, questions: list[str]) -> dict[str, float]:
+    """The median of each way to ask, taken in turns so that all of them see the same machine."""
+    dify = {"knowledge_id": "all", "retrieval_setting": {"top_k": 10}}
+    with Index.open(location) as index, server.connect() as connection:
+        ways: dict[str, Callable[[str], object]] = {
+            "in process": index.search,
+            "/search": lambda text: send(connection, "/search", {"query": text}),
+            "/search in a folder": lambda text: send(connection, "/search", {"query": text, "folder": "docs/0"}),
+            "/search of the page": lambda text: send(connection, "/search", {"query": text, "k": 20, "snippets": True}),
+            "/context": lambda text: send(connection, "/context", {"query": text}),
+            "/retrieval": lambda text: send(connection, "/retrieval", {"query": text, **dify}),
+            "/documents": lambda text: send(connection, f"/documents/0-0?{urlencode({'query': text})}"),
+            "/facets": lambda _: send(connection, "/facets"),
+            "/health": lambda _: send(connection, "/health"),
+        }
+        times: dict[str, list[float]] = {name: [] for name in ways}
+        for start in range(0, len(questions), 50):
+            for name, way in ways.items():
+                times[name] += [milliseconds(way, text) for text in questions[start : start + 50]]
+    return {name: round(statistics.median(taken), 2) for name, taken in times.items()}
+
+
+async def over_mcp(location: Path, questions: list[str]) -> dict[str, float]:
+    arguments = [*RAGPIPE[1:], "mcp", "--index", str(location)]
+    calls = {"search": [{"query": text} for text in questions], "read_document": [{"doc_id": "0-0"}] * len(questions)}
+    medians = {}
+    async with Client(StdioServerParameters(command=RAGPIPE[0], args=arguments, env=dict(os.environ))) as client:
+        for tool, inputs in calls.items():
+            times = []
+            for given in inputs:
                 started = time.perf_counter()
-                index.search(text)
-                direct.append((time.perf_counter() - started) * 1000)
-            served += [timed_request(connection, text)[0] for text in texts[start : start + 100]]
-    return {"in_process_p50_ms": statistics.median(direct), "http_p50_ms": statistics.median(served)}
+                if (result := await client.call_tool(tool, given)).is_error:
+                    raise SystemExit(f"{tool} failed: {result.content}")
+                times.append((time.perf_counter() - started) * 1000)
+            medians[f"MCP {tool}"] = round(statistics.median(times), 2)
+    return medians
 
 
-def under_load(location: Path, port: int, texts: list[str], server: psutil.Process) -> dict[str, object]:
-    deadline = time.monotonic() + SECONDS
+def under_load(servers: list[Server], questions: list[str], seconds: float) -> dict[str, float]:
+    """The clients are shared out among the servers, and each asks again as soon as it has a reply."""
+    started = time.monotonic()
 
-    def client(number: int) -> list[tuple[float, bool]]:
-        connection, outcomes = http.client.HTTPConnection("127.0.0.1", port, timeout=30), []
-        while time.monotonic() < deadline:
-            outcomes.append(timed_request(connection, texts[(number + CLIENTS * len(outcomes)) % len(texts)]))
-        return outcomes
+    def client(number: int) -> list[float]:
+        times: list[float] = []
+        with servers[number % len(servers)].connect() as connection:
+            while time.monotonic() < started + seconds:
+                text = questions[(number + CLIENTS * len(times)) % len(questions)]
+                times.append(milliseconds(send, connection, "/search", {"query": text}))
+        return times
 
-    def ingests() -> int:
-        runs, path = 0, location.with_name("changing.jsonl")
-        while time.monotonic() < deadline:
-            path.write_text("\n".join(json.dumps({"text": f"{runs} {text}"}) for text in texts[:300]))
-            subprocess.run([*RAGPIPE, "ingest", path, "--index", location], check=True, capture_output=True)
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        times = np.concatenate(list(pool.map(client, range(CLIENTS))))
+    p50, p99 = np.percentile(times, [50, 99]).round(1).tolist()
+    return {
+        "per_second": round(len(times) / (time.monotonic() - started), 1),
+        "p50_ms": p50,
+        "p99_ms": p99,
+        "server_mb": round(servers[0].process.memory_info().rss / 1e6),
+    }
+
+
+def measure(folder: Path, sentences: list[str], questions: list[str], size: int, options: Any) -> dict[str, Any]:
+    location = folder / "index"
+    for number in range(FOLDERS):
+        write_passages(folder / f"docs/{number}/{number}.jsonl", sentences, size // FOLDERS, number)
+    with Index.open(location) as index:
+        index.ingest(folder / "docs", model=options.model)
+        result: dict[str, Any] = {"model": index.model and index.model.name, "chunks": index.status()["chunks"]}
+
+    def keep_ingesting(load: Any) -> int:
+        runs = 0
+        while not load.done():
+            changed = write_passages(folder / "changing.jsonl", sentences, CHANGING_RECORDS, FOLDERS + runs)
+            subprocess.run([*RAGPIPE, "ingest", changed, "--index", location], check=True, capture_output=True)
             runs += 1
         return runs
 
-    memory = []
-    with ThreadPoolExecutor(CLIENTS + 1) as pool:
-        writer, clients = pool.submit(ingests), pool.map(client, range(CLIENTS))
-        while time.monotonic() < deadline:
-            memory.append(server.memory_info().rss / 1e6)
-            time.sleep(0.5)
-        times, successes = zip(*(outcome for outcomes in clients for outcome in outcomes), strict=True)
-    return {
-        "requests": len(times),
-        "failed": successes.count(False),
-        "ingests": writer.result(),
-        "p50_p99_max_ms": np.percentile(times, [50, 99, 100]).round().tolist(),
-        "peak_mb_by_third": [round(third.max()) for third in np.array_split(memory, 3)],
+    result["p50_ms"] = asyncio.run(over_mcp(location, questions))
+    with serving(location) as server:
+        result["p50_ms"] |= one_client(location, server, questions)
+        result["one process"] = under_load([server], questions, options.seconds)
+        with ExitStack() as stack:
+            others = [stack.enter_context(serving(location)) for _ in range(2)]
+            result["three processes"] = under_load([server, *others], questions, options.seconds)
+        with ThreadPoolExecutor(1) as pool:
+            load = pool.submit(under_load, [server], questions, options.seconds)
+            ingests = keep_ingesting(load)
+            result["beside an ingest"] = load.result() | {"ingests": ingests}
+    return result
+
+
+def missed(result: dict[str, Any]) -> list[str]:
+    alone, three, beside = (result[name] for name in ("one process", "three processes", "beside an ingest"))
+    in_process, over_http = result["p50_ms"]["in process"], result["p50_ms"]["/search"]
+    targets = {
+        "HTTP adds at most a third to a search with a model": not result["model"] or over_http <= in_process * 4 / 3,
+        "three processes keep 80% of one's throughput": three["per_second"] >= 0.8 * alone["per_second"],
+        "P99 beside an ingest is at most three times that without": beside["p99_ms"] <= 3 * alone["p99_ms"],
+        "memory grows by at most a tenth beside an ingest": beside["server_mb"] <= 1.1 * alone["server_mb"],
     }
+    return [target for target, met in targets.items() if not met]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("dataset")
     parser.add_argument("--model")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1_000, 20_000], help="records in the index")
+    parser.add_argument("--seconds", type=float, default=20, help="of each load")
     options = parser.parse_args()
-    dataset = load_dataset(options.dataset).sample(500)
-    texts = [question.text for question in dataset.questions]
-    with tempfile.TemporaryDirectory() as scratch:
-        location = Path(scratch, "index")
-        with Index.open(location) as index:
-            index.ingest(dataset.corpus_file(Path(scratch)), model=options.model)
-        server = psutil.Popen([*RAGPIPE, "serve", "--index", location, "--port", "0"], stderr=subprocess.PIPE)
-        try:
-            port = int(server.stderr.readline().rsplit(b":", 1)[1].strip(b"/\n"))
-            result = overhead(location, port, texts) | under_load(location, port, texts, server)
-        finally:
-            server.terminate()
-            server.wait()
-    print(json.dumps(result))
-    first, _, last = result["peak_mb_by_third"]
-    return int(result["failed"] or last > 1.1 * first or result["http_p50_ms"] > result["in_process_p50_ms"] * 4 / 3)
+    questions = [question.text for question in load_dataset(options.dataset).sample(200).questions]
+    lines = Path(options.dataset, "corpus.jsonl").read_bytes().splitlines()
+    sentences = sorted({sentence for line in lines for sentence in re.findall("[^。]+。", json.loads(line)["text"])})
+    failed = False
+    for size in options.sizes:
+        with tempfile.TemporaryDirectory() as scratch:
+            result = measure(Path(scratch), sentences, questions, size, options)
+        result["missed"] = missed(result)
+        print(json.dumps(result), flush=True)
+        failed |= bool(result["missed"])
+    return int(failed)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import os
 from mcp import Client, StdioServerParameters
 
 from kit import COMMAND, ragpipe
+from ragpipe.search.options import OPTIONS
 
 
 def test_the_official_client_gets_the_hits_of_the_query_command_under_a_fixed_identity(folder):
@@ -13,7 +14,12 @@ def test_the_official_client_gets_the_hits_of_the_query_command_under_a_fixed_id
 
     async def converse():
         async with Client(server) as client:
-            assert [tool.name for tool in (await client.list_tools()).tools] == ["search", "read_document"]
+            tools = (await client.list_tools()).tools
+            assert [tool.name for tool in tools] == ["search", "read_document"]
+            assert set(OPTIONS) - set(tools[0].input_schema["properties"]) == {"caller", "language_model"}
+            narrowed = await client.call_tool("search", {"query": "休暇", "folder": "handbook", "per_file": 1})
+            sources = [hit["source"] for hit in narrowed.structured_content["hits"]]
+            assert len({source for source in sources if source.startswith("handbook/")}) == len(sources) > 1
             searched = await client.call_tool("search", {"query": "休暇の極秘", "k": 5})
             assert (await client.call_tool("search", {"query": " "})).is_error
             read = {name: await client.call_tool("read_document", {"doc_id": name}) for name in ("hr", "level", "nope")}

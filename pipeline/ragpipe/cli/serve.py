@@ -11,6 +11,7 @@ from ragpipe.cli.options import caller_options, index_options, rerank_options, t
 from ragpipe.errors import RagpipeError, UsageError
 from ragpipe.index import Index
 from ragpipe.models.language import LanguageModel
+from ragpipe.network import is_loopback
 
 _WARM_UP = "準備"
 
@@ -26,9 +27,18 @@ _WARM_UP = "準備"
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A TOML file of API keys and their identities.",
 )
+@click.option(
+    "--files-url",
+    metavar="URL",
+    envvar="RAGPIPE_FILES_URL",
+    default="",
+    help="Where another server has the original files. A hit links to this address and its source.",
+)
 @rerank_options
-def serve_command(location: str, collection: str, host: str, port: int, key_file: Path | None, **options: Any) -> None:
-    """Serve the HTTP API and the search page. Ingests may go on meanwhile.
+def serve_command(
+    location: str, collection: str, host: str, port: int, key_file: Path | None, files_url: str, **options: Any
+) -> None:
+    """Serve the search page, the HTTP API, and Dify's and OpenAI's APIs. Ingests may go on meanwhile.
 
     \b
     Example:
@@ -36,17 +46,16 @@ def serve_command(location: str, collection: str, host: str, port: int, key_file
     """
     import uvicorn
 
-    from ragpipe.service.guard import is_loopback
+    from ragpipe.service.backend import Backend
     from ragpipe.service.http import create_app
     from ragpipe.service.keys import Keys
 
     keys, local, reranker = Keys(key_file), is_loopback(host), take_reranker(options)
     if not (local or keys):
         raise UsageError(f"Serving on {host!r} would let others read the index. Give them API keys with --keys FILE.")
-    language_model = LanguageModel.configured() if os.environ.get("RAGPIPE_LLM_URL") else None
     with Index.open(location, collection) as index:
+        app = create_app(Backend(index, reranker, _language_model(), files_url), keys, local=local)
         index.search(_WARM_UP, rerank=reranker)
-        app = create_app(index, keys, local=local, reranker=reranker, language_model=language_model)
         try:
             listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         except OSError as error:
@@ -68,9 +77,14 @@ def mcp_command(location: str, collection: str, **options: Any) -> None:
     Example:
       ragpipe mcp --index /srv/handbook/.ragpipe --group hr
     """
+    from ragpipe.service.backend import Backend
     from ragpipe.service.mcp_server import create_server
 
     caller, reranker = take_caller(options), take_reranker(options)
     with Index.open(location, collection) as index:
         index.search(_WARM_UP, caller=caller, rerank=reranker)
-        create_server(index, caller, reranker).run()
+        create_server(Backend(index, reranker, _language_model()), caller).run()
+
+
+def _language_model() -> LanguageModel | None:
+    return LanguageModel.configured() if os.environ.get("RAGPIPE_LLM_URL") else None

@@ -28,8 +28,11 @@ Name an OpenAI-compatible endpoint, such as Ollama's:
 Put any key in RAGPIPE_LLM_API_KEY. Without a model, `ragpipe query --context` prints what a prompt needs."""
 
 
-class _CutShortError(ModelError):
+class CutShortError(ModelError):
     """The server ended a reply that the model had not finished."""
+
+    reason = "length"
+    """Or "content_filter"."""
 
 
 @dataclass
@@ -99,7 +102,7 @@ class LanguageModel:
                     text = "" if piece == WAS_THINKING else text + piece
                     if len(text.encode()) >= length:
                         break
-        except _CutShortError:
+        except CutShortError:
             if not text:
                 raise
         return text
@@ -123,7 +126,9 @@ class LanguageModel:
         if finish is None:
             raise self._failure("broke off in the middle of its reply. Try again")
         if finish in ("content_filter", "length"):
-            raise self._failure(f"cut its reply short ({finish}). Try a smaller --budget", _CutShortError)
+            cut_short = CutShortError(*self._failure(f"cut its reply short ({finish}). Try a smaller --budget").args)
+            cut_short.reason = finish
+            raise cut_short
 
     def _request(self, instructions: str, prompt: str) -> "Stream[ChatCompletionChunk]":
         import openai
@@ -163,8 +168,8 @@ class LanguageModel:
     def _redacted(self, text: str) -> str:
         return text.replace(self.api_key, "***") if self.api_key else text
 
-    def _failure(self, cause: str, kind: type[ModelError] = ModelError) -> ModelError:
-        return kind(f"The language model {self.model} at {self.url} {cause}.")
+    def _failure(self, cause: str) -> ModelError:
+        return ModelError(f"The language model {self.model} at {self.url} {cause}.")
 
 
 @functools.lru_cache(maxsize=4)

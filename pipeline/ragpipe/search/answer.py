@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 from ragpipe.models.language import LanguageModel, Usage
@@ -64,6 +64,14 @@ class Answer:
             self._failure = error
             raise
 
+    def close(self) -> None:
+        """Hang up on the model, so that it stops writing what nobody will read.
+
+        From then on the answer is the text as far as it came, also after a failure.
+        """
+        self._stream.close()
+        self._failure = None
+
     @property
     def text(self) -> str:
         for _ in self:
@@ -95,7 +103,7 @@ class Answer:
             "timings_ms": self.timings_ms,
         }
 
-    def _generate(self, model: LanguageModel, history: History) -> Iterator[str]:
+    def _generate(self, model: LanguageModel, history: History) -> Generator[str]:
         if not self.context.passages:
             yield no_answer(self.question)
             return

@@ -1,1 +1,1 @@
-"""Thin fronts over `Index`: an HTTP API with a search page, and an MCP server."""
+"""Thin fronts over `Index`: an HTTP API with a search page, Dify's and OpenAI's APIs, and an MCP server."""

@@ -1,13 +1,16 @@
 """What every request passes before it reaches a route: host, origin and size checks, and the response's headers."""
 
-import ipaddress
 import re
 
 from starlette.datastructures import Headers
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-LARGEST_BODY = 256 << 10
+from ragpipe.network import is_loopback
+from ragpipe.service.replies import CHAT, refusal
+
+_LARGEST_BODY = 256 << 10
+# A chat client sends the whole conversation each time.
+_LARGEST_CHAT = 4 << 20
 
 _HEADERS = [
     (b"content-security-policy", b"default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"),
@@ -17,16 +20,19 @@ _HEADERS = [
 ]
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return host.lower() == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return False
+def foreign(headers: Headers) -> str | None:
+    """Why a request may come from a web page elsewhere, which must not get what a local user gets without a key."""
+    host = headers.get("host", "")
+    if not is_loopback(re.sub(r":\d+$", "", host)):
+        return "Without a key, this server answers only to localhost. To serve others, use --keys."
+    if headers.get("origin", f"http://{host}") != f"http://{host}":
+        return "Requests from other origins are refused."
+    return None
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, *, local: bool) -> None:
-        self._app, self._local = app, local
+    def __init__(self, app: ASGIApp, *, only_local: bool) -> None:
+        self._app, self._only_local = app, only_local
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -38,32 +44,22 @@ class Guard:
                 message["headers"] = [*message.get("headers", ()), *_HEADERS]
             await send(message)
 
-        body = b""
-        refusal = self._refusal(Headers(scope=scope))
-        while not refusal:
+        path = scope["path"]
+        if self._only_local and (reason := foreign(Headers(scope=scope))):
+            await refusal(path, 403, reason)(scope, receive, send_with_headers)
+            return
+        body, more, largest = bytearray(), True, _LARGEST_CHAT if path.startswith(CHAT) else _LARGEST_BODY
+        while more:
             message = await receive()
             body += message.get("body", b"")
-            if len(body) > LARGEST_BODY:
-                refusal = 413, f"The body is larger than {LARGEST_BODY >> 10} KB."
-            elif not message.get("more_body"):
-                break
-        if refusal:
-            await JSONResponse({"error": refusal[1]}, refusal[0])(scope, receive, send_with_headers)
-            return
-        unread: list[Message] = [{"type": "http.request", "body": body}]
+            more = message.get("more_body", False)
+            if len(body) > largest:
+                reason = f"The body is larger than {largest >> 10:,} KB."
+                await refusal(path, 413, reason)(scope, receive, send_with_headers)
+                return
+        unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
 
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
         await self._app(scope, replay, send_with_headers)
-
-    def _refusal(self, headers: Headers) -> tuple[int, str] | None:
-        """Without a key to protect it, a local server must not answer a web page from elsewhere."""
-        if not self._local:
-            return None
-        host = headers.get("host", "")
-        if not is_loopback(re.sub(r":\d+$", "", host)):
-            return 403, "This server answers only to localhost. To serve others, use --host with --keys."
-        if headers.get("origin", f"http://{host}") != f"http://{host}":
-            return 403, "Requests from other origins are refused."
-        return None

@@ -1,6 +1,7 @@
 """API keys, and the identity that each of them stands for."""
 
 import hashlib
+import logging
 import tomllib
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +13,8 @@ from ragpipe.records import Caller
 from ragpipe.stored.access import HIGHEST_CLASSIFICATION
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
+
+_log = logging.getLogger("ragpipe")
 
 
 class ForbiddenError(RagpipeError):
@@ -56,24 +59,39 @@ ANONYMOUS = Grant()
 
 
 class Keys:
+    """The keys that a file holds now. It is read for each request, so that removing a key takes effect at once."""
+
     def __init__(self, path: Path | None = None) -> None:
-        entries = _read(path) if path else []
-        # Looked up by digest, so that the time of a lookup says nothing about a key.
-        self._grants: dict[bytes, Grant] = {_digest(entry.key): entry for entry in entries}
-        if len(self._grants) < len(entries):
-            raise UsageError(f"{path} lists one key twice.")
+        self._path = path
+        self._content = path.read_bytes() if path else b""
+        self._grants = _parse(path, self._content) if path else {}
+        # A pipe, as in `--keys <(vault read ...)`, can be read only once.
+        self._rereads = bool(path and path.is_file())
 
     def __bool__(self) -> bool:
-        return bool(self._grants)
+        return self._path is not None
 
     def grant(self, key: str) -> Grant | None:
+        if self._path and self._rereads:
+            self._reread(self._path)
         return self._grants.get(_digest(key))
 
+    def _reread(self, path: Path) -> None:
+        try:
+            content = path.read_bytes()
+            if content != self._content:
+                self._content = content
+                self._grants = _parse(path, content)
+        except (OSError, UsageError) as error:
+            if self._grants:
+                _log.error("error: No key is accepted until the keys file is mended. %s", error)
+            self._content, self._grants = b"", {}
 
-def _read(path: Path) -> list[_Entry]:
+
+def _parse(path: Path, content: bytes) -> dict[bytes, Grant]:
     """Messages name the place of a mistake and never its value, which may be a key."""
     try:
-        return _File.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig"))).keys
+        entries = _File.model_validate(tomllib.loads(content.decode("utf-8-sig"))).keys
     except ValidationError as error:
         first = error.errors()[0]
         place = " ".join(str(part + 1) if isinstance(part, int) else part for part in first["loc"])
@@ -81,6 +99,11 @@ def _read(path: Path) -> list[_Entry]:
         raise UsageError(f"{path}, {place}: {rule}. See docs/serving.md.") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UsageError(f"{path} is not TOML in UTF-8: {error}") from None
+    # Looked up by digest, so that the time of a lookup says nothing about a key.
+    grants: dict[bytes, Grant] = {_digest(entry.key): entry for entry in entries}
+    if len(grants) < len(entries):
+        raise UsageError(f"{path} lists one key twice.")
+    return grants
 
 
 def _digest(key: str) -> bytes:

@@ -1,9 +1,11 @@
 """An MCP server. Its identity is fixed at the start, and no tool takes one."""
 
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
-from typing import Annotated, Any, Literal
+from inspect import Parameter
+from typing import Annotated, Any
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -11,28 +13,32 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from ragpipe.errors import RagpipeError
-from ragpipe.index import Index
 from ragpipe.records import Caller
-from ragpipe.service.schema import MOST_HITS
+from ragpipe.service.backend import Backend
+from ragpipe.service.options import FIELDS
 from ragpipe.stored.points import shown_title
 
 _PART = 20_000
 
 
-def create_server(index: Index, caller: Caller, reranker: bool | str = False) -> MCPServer:
+def create_server(backend: Backend, caller: Caller) -> MCPServer:
     server = MCPServer("ragpipe", version=version("ragpipe"), log_level="WARNING")
+    index = backend.index
     reads_only = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
-    @server.tool(annotations=reads_only)
     def search(
         query: Annotated[str, Field(description="A question, keywords or a code, in Japanese or English.")],
-        k: Annotated[int, Field(ge=1, le=MOST_HITS)] = 10,
-        mode: Literal["hybrid", "bm25", "dense"] = "hybrid",
-        where: Annotated[list[str] | None, Field(description="Such as 'dept=人事' or 'year>=2025'.")] = None,
+        **options: Any,
     ) -> dict[str, Any]:
         """Find the passages that best match a query, each with its source. read_document gives the text around one."""
         with _as_tool_error():
-            return index.search(query, k, mode=mode, where=where or (), caller=caller, rerank=reranker).to_json()
+            return index.search(query, **backend.keywords(options, caller)).to_json()
+
+    # The tool's schema is made from its signature, so the options are spelt out there.
+    own = inspect.signature(search)
+    options = (Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in FIELDS.items())
+    search.__signature__ = own.replace(parameters=[own.parameters["query"], *options])  # type: ignore[attr-defined]
+    server.add_tool(search, annotations=reads_only)
 
     @server.tool(annotations=reads_only)
     def read_document(

@@ -4,38 +4,31 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ragpipe.search.context import DEFAULT_BUDGET
+from ragpipe.search.options import BUDGET
 from ragpipe.service.keys import Identity
+from ragpipe.service.options import LONGEST_QUERY, Options
 
-MOST_HITS = 100
-LONGEST_QUERY = 2_000
+QueryText = Annotated[str, Field(min_length=1, max_length=LONGEST_QUERY, examples=["有給はいつから取れますか？"])]
+Budget = Annotated[int, Field(ge=50, le=100_000, description=BUDGET.help)]
+Link = Annotated[str | None, Field(description="The original file, if the server was given --files-url.")]
 
-Weight = Annotated[float, Field(ge=0, le=1000)]
 
-
-class Question(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    query: str = Field(min_length=1, max_length=LONGEST_QUERY, examples=["有給はいつから取れますか？"])
-    k: int = Field(default=10, ge=1, le=MOST_HITS)
-    mode: Literal["hybrid", "bm25", "dense"] = "hybrid"
-    fusion: Literal["rrf", "linear", "dbsf"] | None = None
-    rrf_k: int | None = Field(default=None, ge=0, le=1000)
-    weights: list[Weight] | None = Field(default=None, min_length=2, max_length=2, description="Dense, then BM25.")
-    candidates: int | None = Field(default=None, ge=1, le=500)
-    where: list[Annotated[str, Field(max_length=2000)]] = Field(default=[], max_length=20, examples=[["year>=2025"]])
-    rerank: bool | None = Field(default=None, description="By default, whether the server was given a reranker.")
-    min_score: float | None = Field(default=None, ge=0, le=1)
+class Asking(Options):
     caller: Identity | None = Field(default=None, description="A part of the key's identity, or any for a trusted key.")
 
 
+class Question(Asking):
+    model_config = ConfigDict(extra="forbid")
+
+    query: QueryText
+
+
 class SearchRequest(Question):
-    explain: bool = False
     snippets: bool = Field(default=False, description="Add each hit's snippet, as [text, is a matched word] pairs.")
 
 
 class ContextRequest(Question):
-    budget: int = Field(default=DEFAULT_BUDGET, ge=50, le=100_000, description="Tokens.")
+    budget: Budget = BUDGET.default
 
 
 class Hit(BaseModel):
@@ -51,6 +44,9 @@ class Hit(BaseModel):
     chunk: int
     start: int
     metadata: dict[str, Any]
+    recognised: bool
+    copies: list[str]
+    url: Link = None
     explanation: dict[str, Any] | None = None
     snippet: list[tuple[str, bool]] | None = None
 
@@ -59,6 +55,7 @@ class SearchResponse(BaseModel):
     query: str
     hits: list[Hit]
     timings_ms: dict[str, float]
+    hints: list[str] = []
 
 
 class Passage(BaseModel):
@@ -68,6 +65,8 @@ class Passage(BaseModel):
     location: str
     heading: str
     text: str
+    start: int
+    end: int
 
 
 class ContextResponse(BaseModel):
@@ -76,6 +75,31 @@ class ContextResponse(BaseModel):
     tokens: int
     passages: list[Passage]
     timings_ms: dict[str, float]
+
+
+class Section(BaseModel):
+    start: int
+    headings: list[str]
+    location: str
+    recognised: bool
+
+
+class Document(BaseModel):
+    """Offsets into `text` count Unicode code points."""
+
+    doc_id: str
+    title: str
+    source: str
+    metadata: dict[str, Any]
+    text: str
+    sections: list[Section]
+    marks: list[tuple[int, int]] = Field(description="The start and end of each word of `query` near `start`.")
+    url: Link = None
+
+
+class Facets(BaseModel):
+    folders: list[str]
+    types: list[str]
 
 
 class Health(BaseModel):

@@ -1,0 +1,194 @@
+"""OpenAI's chat API, through which a chat front end talks with the documents."""
+
+import re
+import time
+import uuid
+from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import chain
+from typing import Any, Literal
+
+from fastapi import APIRouter, HTTPException
+from fastapi.responses import Response
+from pydantic import BaseModel, Field
+
+from ragpipe.errors import ModelError, UsageError
+from ragpipe.models.language import CutShortError
+from ragpipe.search.answer import Answer, is_japanese, no_answer
+from ragpipe.search.context import estimated_tokens
+from ragpipe.search.options import BUDGET
+from ragpipe.service import schema
+from ragpipe.service.admission import Granted
+from ragpipe.service.backend import NO_LANGUAGE_MODEL, Backend
+from ragpipe.service.keys import Grant
+from ragpipe.service.replies import CHAT, awaiting_model, described, error_body, event, event_stream, json_reply
+
+MODEL = "ragpipe"
+
+# By whether the question is Japanese, and whether the answer cites anything.
+_SOURCES_HEADINGS = {
+    (True, True): "出典:",
+    (True, False): "回答に引用はありません。参照した資料:",
+    (False, True): "Sources:",
+    (False, False): "The answer cites nothing. It was given these passages:",
+}
+_SOURCES = re.compile(r"\n\n(?:{})(?:\n- \[.*)+\s*$".format("|".join(map(re.escape, _SOURCES_HEADINGS.values()))))
+_MARKDOWN = re.compile(r"[\\`*\[\]<~$]|(?<![^\W_])_|_(?![^\W_])")
+
+
+class Part(BaseModel):
+    type: str
+    text: str = ""
+
+
+class Message(BaseModel):
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
+    content: str | list[Part] | None = None
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part.text for part in self.content) if isinstance(self.content, list) else self.content or ""
+
+
+class StreamOptions(BaseModel):
+    include_usage: bool | None = None
+
+
+class ChatRequest(schema.Asking):
+    """Settings such as `temperature` are accepted, since front ends always send them, but the server's own apply."""
+
+    model: str = MODEL
+    messages: list[Message] = Field(min_length=1)
+    stream: bool | None = None
+    stream_options: StreamOptions | None = None
+    max_tokens: int | None = None
+    max_completion_tokens: int | None = None
+    n: Literal[1] | None = None
+    budget: schema.Budget = BUDGET.default
+
+
+class ChatError(BaseModel):
+    error: dict[str, str | None]
+
+
+def routes(backend: Backend) -> APIRouter:
+    router = APIRouter(prefix=CHAT.rstrip("/"), responses={"4XX": {"model": ChatError}, "5XX": {"model": ChatError}})
+    listed = {"id": MODEL, "object": "model", "created": int(time.time()), "owned_by": MODEL}
+
+    @router.get("/models")
+    def models(_grant: Granted) -> Response:
+        """The one model, which is this index."""
+        return json_reply({"object": "list", "data": [listed]})
+
+    @router.get(f"/models/{MODEL}", include_in_schema=False)
+    def model(_grant: Granted) -> Response:
+        return json_reply(listed)
+
+    @router.post("/chat/completions", responses={200: {"content": {"text/event-stream": {}}}})
+    async def completions(body: ChatRequest, grant: Granted) -> Response:
+        """An answer to the last message from the documents, with its sources at the end and in `passages`."""
+        return await awaiting_model(lambda: complete(body, grant))
+
+    def complete(body: ChatRequest, grant: Grant) -> Response:
+        options = backend.keywords(vars(body), grant.caller(body.caller))
+        if not backend.language_model:
+            raise HTTPException(404, NO_LANGUAGE_MODEL)
+        *earlier, last = body.messages
+        if last.role != "user" or (isinstance(last.content, list) and {part.type for part in last.content} - {"text"}):
+            raise UsageError("The last message is the user's question, in text alone.")
+        answer = backend.index.ask(last.text, history=_history(earlier), budget=body.budget, **options)
+        completion = _Completion(answer, backend, body.max_completion_tokens or body.max_tokens)
+        if not body.stream:
+            return json_reply(completion.whole())
+        with_usage = bool(body.stream_options and body.stream_options.include_usage)
+        return event_stream(completion.events(with_usage=with_usage), answer)
+
+    return router
+
+
+def _history(messages: list[Message]) -> list[tuple[str, str]]:
+    return [
+        ("system" if message.role == "developer" else message.role, _SOURCES.sub("", message.text))
+        for message in messages
+        if message.role not in ("tool", "function") and message.text.strip()
+    ]
+
+
+class _Completion:
+    def __init__(self, answer: Answer, backend: Backend, most_tokens: int | None) -> None:
+        self._answer, self._backend, self._most_tokens = answer, backend, most_tokens
+        self._finish = "stop"
+        self._head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": MODEL}
+
+    def _pieces(self) -> Iterator[str]:
+        """A reply that reaches a limit is no failure in this API. It ends with its sources, and says why it ended."""
+        count = 0
+        try:
+            # Counted here, since the model's own limit could be spent on thinking. A piece has at least one token.
+            for count, piece in enumerate(self._answer, 1):
+                yield piece
+                if count == self._most_tokens and self._answer.context.passages:
+                    self._finish = "length"
+                    break
+        except CutShortError as error:
+            if not count:
+                raise
+            self._finish = error.reason
+        self._answer.close()
+
+    def whole(self) -> dict[str, Any]:
+        list(self._pieces())
+        sources, listing = self._sources()
+        message = {"role": "assistant", "content": self._answer.text + listing, "refusal": None}
+        choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": self._finish}
+        return self._head | {
+            "object": "chat.completion",
+            "choices": [choice],
+            "usage": self._usage(),
+            "passages": sources,
+        }
+
+    def events(self, *, with_usage: bool) -> Iterator[bytes]:
+        """Waits for the first piece, so that a model that cannot be reached is an HTTP error."""
+        pieces = self._pieces()
+        return self._events(chain([next(pieces)], pieces), with_usage)
+
+    def _events(self, pieces: Iterator[str], with_usage: bool) -> Iterator[bytes]:
+        head = self._head | {"object": "chat.completion.chunk"}
+
+        def chunk(finish: str | None = None, **delta: str) -> dict[str, Any]:
+            return head | {"choices": [{"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish}]}
+
+        yield event(chunk(role="assistant", content=""))
+        try:
+            for piece in pieces:
+                yield event(chunk(content=piece))
+        except ModelError as error:
+            yield event(error_body(CHAT, *described(error)))
+            return
+        sources, listing = self._sources()
+        yield event(chunk(content=listing))
+        yield event(chunk(self._finish) | {"passages": sources})
+        if with_usage:
+            yield event(head | {"choices": [], "usage": self._usage()})
+        yield b"data: [DONE]\n\n"
+
+    def _sources(self) -> tuple[list[dict[str, Any]], str]:
+        """As records, and as Markdown for the end of the reply, which is all that a front end shows."""
+        answer, cited = self._answer, self._answer.citations
+        if answer.text.strip() == no_answer(answer.question):
+            return [], ""
+        sources, lines = [], [_SOURCES_HEADINGS[is_japanese(answer.question), bool(cited)]]
+        for passage in cited or answer.context.passages:
+            link = self._backend.link(passage.source, passage.location)
+            number, _, name = passage.label.partition(" ")
+            name = _MARKDOWN.sub(r"\\\g<0>", name)
+            lines.append(f"- {number} [{name}](<{link['url']}>)" if link else f"- {number} {name}")
+            sources.append(asdict(passage) | link)
+        return sources, "\n\n" + "\n".join(lines)
+
+    def _usage(self) -> dict[str, int]:
+        answer = self._answer
+        total = answer.tokens
+        completion = answer.usage.completion_tokens or min(total, estimated_tokens(answer.text))
+        return {"prompt_tokens": total - completion, "completion_tokens": completion, "total_tokens": total}

@@ -1,0 +1,121 @@
+// The hits: grouped by file for the staff, or one ranking beside another for whoever tunes the search.
+
+import * as address from "./address.js";
+import { element, outsideLink } from "./dom.js";
+import { place, words } from "./words.js";
+
+const SHOWN_AT_FIRST = 2;
+export const MOST_FROM_A_FILE = 5;
+const KINDS = { pdf: /^pdf$/, word: /^(do[ct]|odt|rtf)/, sheet: /^(xl|ods|[ct]sv)/, slides: /^(pp|odp)/ };
+
+export const fileName = (source) => source.slice(source.lastIndexOf("/") + 1);
+
+export function typeBadge(source) {
+  const suffix = source.match(/\.(\w{1,5})$/)?.[1].toLowerCase();
+  const kind = Object.keys(KINDS).find((name) => KINDS[name].test(suffix)) ?? "";
+  return suffix && element("span", `badge ${kind}`, suffix);
+}
+
+const below = (title, headings) => [...new Set(headings)].filter((name) => name && name !== title);
+
+export const headingPath = (headings, title) => below(title, headings).join(" › ");
+
+const stem = (source) => fileName(source).replace(/\.\w{1,5}$/, "");
+
+export const recognisedNote = () => element("span", "note", words().recognised);
+
+function opening(hit, className, ...children) {
+  const made = address.link(address.reading({ ...hit, end: hit.start + [...hit.text].length }), className, ...children);
+  Object.assign(made.dataset, { doc: hit.doc_id, start: hit.start });
+  return made;
+}
+
+function passage(hit, title) {
+  // A sheet is titled with its file's name and its own, and the card shows both already.
+  const ownTitle = hit.location.startsWith("sheet ") && hit.title.startsWith(stem(hit.source)) ? "" : hit.title;
+  const nearest = below(title, [ownTitle, ...hit.headings]).slice(-2).join(" › ");
+  const where = [element("b", "", nearest), element("span", "faint", place(hit.location))];
+  // A wide space keeps the lines of a list or a table apart.
+  const inOneLine = (text) => text.replace(/\s*(```\w*\s*)?\n\s*(```\s*)?/g, "　");
+  const pieces = hit.snippet.map(([text, matched]) => (matched ? element("mark", "", text) : inOneLine(text)));
+  return opening(hit, "hit", element("span", "where", where, hit.recognised && recognisedNote()), element("span", "snippet", pieces));
+}
+
+function fileLine({ source, url }) {
+  const folder = source.slice(0, Math.max(0, source.lastIndexOf("/")));
+  const narrowing = folder && Object.assign(address.link(address.narrowing({ folder }), "", folder), { title: words().onlyFolder });
+  return element("p", "file faint", element("span", "", narrowing, folder && "/", fileName(source)), url && outsideLink(url, words().original));
+}
+
+function fileCard(hits, alone) {
+  const [best] = hits;
+  // A row or a sheet has a title that is not its file's.
+  const isWholeFile = [best.doc_id, ""].includes(best.source);
+  const title = (isWholeFile && best.title) || stem(best.source) || best.doc_id;
+  const passages = hits.map((hit) => passage(hit, title));
+  const rest = alone ? [] : passages.splice(SHOWN_AT_FIRST);
+  const mayHaveMore = hits.length === MOST_FROM_A_FILE && rest.length;
+  const inFile = mayHaveMore && address.link(address.narrowing({ folder: best.source }), "in-file", words().onlyFile);
+  const copies = [...new Set(hits.flatMap((hit) => hit.copies))];
+  const heading = opening(best, "", title);
+  heading.tabIndex = -1; // The first passage leads to the same place.
+  return element(
+    "li",
+    "card",
+    element("h2", "", typeBadge(best.source), heading),
+    fileLine(best),
+    passages,
+    rest.length && element("details", "", element("summary", "", words().morePassages(rest.length)), rest, inFile),
+    copies.length && element("p", "faint", words().copies(copies.slice(0, 3).join(", "), copies.length - 3)),
+  );
+}
+
+// A record that came from no file stands by itself.
+export function byFile(hits) {
+  const files = new Map();
+  for (const hit of hits) files.set(hit.source || hit.doc_id, [...(files.get(hit.source || hit.doc_id) ?? []), hit]);
+  return [...files.values()];
+}
+
+export function fileList({ hits }) {
+  const files = byFile(hits);
+  return element("ol", "", files.map((ofFile) => fileCard(ofFile, files.length === 1)));
+}
+
+// Before the first search: the folders at the first level that offers a choice.
+export function folderList(folders) {
+  const levels = [];
+  for (const folder of folders) (levels[folder.split("/").length] ??= []).push(folder);
+  const shown = levels.find((level) => level?.length > 1) ?? [];
+  const links = shown.slice(0, 24).map((folder) => address.link(address.narrowing({ folder }), "", fileName(folder)));
+  return links.length ? [element("nav", "folders", element("p", "faint", words().chooseFolder), links)] : [];
+}
+
+function rankedCard(question, hit) {
+  const title = hit.title || fileName(hit.source) || hit.doc_id;
+  const places = Object.entries(hit.explanation.retrievers).filter(([name]) => name !== "fusion");
+  const figures = [hit.score.toFixed(3), ...places.map(([name, { rank }]) => `${name} #${rank}`)].join(" · ");
+  const button = element("button", "label", words().label);
+  Object.assign(button.dataset, { question, document: hit.doc_id });
+  const card = element(
+    "li",
+    "card",
+    element("h3", "", element("span", "rank", String(hit.rank)), title),
+    fileLine(hit),
+    passage(hit, title),
+    element("footer", "", element("span", "faint", figures), button),
+  );
+  card.dataset.chunk = hit.id;
+  return card;
+}
+
+export function ranking({ mode, query, hits, timings_ms }) {
+  const stages = Object.entries(timings_ms).map(([stage, ms]) => `${stage} ${ms.toFixed(1)}`);
+  return element(
+    "section",
+    "",
+    element("h2", "", words()[mode]),
+    element("p", "faint timings", `ms: ${stages.join(" · ")}`),
+    element("ol", "", hits.map((hit) => rankedCard(query, hit))),
+  );
+}

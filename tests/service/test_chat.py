@@ -1,0 +1,153 @@
+import json
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import openai
+import pytest
+from openai.types.chat import ChatCompletion, ChatCompletionChunk
+
+from kit import chat_stream, local_server
+from ragpipe import LanguageModel
+
+
+@pytest.fixture(scope="module")
+def chat(url):
+    with openai.OpenAI(base_url=f"{url}/v1", api_key="hr-0123456789abcdef", max_retries=0) as client:
+        yield client
+
+
+def user(content):
+    return {"role": "user", "content": content}
+
+
+def test_the_official_client_holds_a_conversation(chat):
+    (model,) = chat.models.list()
+    assert chat.models.retrieve(model.id) == model
+    messages = [{"role": "system", "content": "丁寧に"}, user("有給休暇は何日もらえますか？")]
+    first = chat.chat.completions.create(model=model.id, messages=messages, temperature=1)
+    ChatCompletion.model_validate(first.to_dict())
+    assert "\n\n出典:\n- [1] [" in first.choices[0].message.content
+    assert first.usage.total_tokens == 42
+
+    follow_up = user([{"type": "text", "text": "パートの場合は？"}])
+    alone = chat.chat.completions.create(model=model.id, messages=[follow_up])
+    assert alone.passages[0]["doc_id"] == "part-pay"
+
+    messages += [{"role": "assistant", "content": "10日です[1]。\n\n出典:\n- [1] 休暇規程 (leave.md)"}, follow_up]
+    usage = {"include_usage": True}
+    chunks = list(chat.chat.completions.create(model=model.id, messages=messages, stream=True, stream_options=usage))
+    *pieces, stop, counted = (ChatCompletionChunk.model_validate(chunk.to_dict()) for chunk in chunks)
+    text = "".join(piece.choices[0].delta.content for piece in pieces)
+    assert text.startswith(
+        "Conversation so far:\nuser: 有給休暇は何日もらえますか？\nassistant: 10日です。\n\nPassages:"
+    )
+    assert "Question: パートの場合は？ [1]\n\n出典:" in text
+    assert stop.passages[0]["doc_id"] == "part"
+    assert (stop.choices[0].finish_reason, counted.usage.total_tokens) == ("stop", 42)
+
+
+def test_a_title_stays_text_in_the_list_of_sources(chat):
+    reply = chat.chat.completions.create(model="any", messages=[user("掲示板")], extra_body={"k": 1})
+    assert reply.choices[0].message.content.split("出典:\n")[1].startswith(r"- [1] [\<img src=x")
+
+
+def test_failures_are_the_clients_own_exceptions(chat):
+    with pytest.raises(openai.AuthenticationError, match="API key"):
+        chat.with_options(api_key="wrong").models.list()
+    picture = {"type": "image_url", "image_url": {"url": "data:,"}}
+    for messages in ([], [user(" ")], [user([picture])], [{"role": "assistant", "content": "はい"}]):
+        with pytest.raises(openai.BadRequestError):
+            chat.chat.completions.create(model="ragpipe", messages=messages)
+    with pytest.raises(openai.APIError, match="A model failed"):
+        list(chat.chat.completions.create(model="ragpipe", messages=[user("休暇 break")], stream=True))
+
+
+def test_a_server_without_keys_takes_any_and_says_what_it_lacks(serve, small):
+    body, headers = {"messages": [user("休暇")], "stream": True}, {"Authorization": "Bearer anything"}
+    response = serve(small).post("/v1/chat/completions", json=body, headers=headers)
+    assert "RAGPIPE_LLM_URL" in response.json()["error"]["message"]
+    with local_server(lambda request: request.reply(404, {})) as url:
+        response = serve(small, language_model=LanguageModel(url, "small")).post("/v1/chat/completions", json=body)
+    assert response.status_code == 502
+
+
+@pytest.mark.parametrize(
+    ("reply", "content"),
+    [
+        ("資料には答えが見つかりませんでした。", "資料には答えが見つかりませんでした。"),
+        ("5日です。", "5日です。\n\n回答に引用はありません。参照した資料:\n- [1] パート規程 (small.jsonl, line 2)"),
+    ],
+)
+def test_an_answer_that_cites_nothing(serve, small, reply, content):
+    with local_server(lambda request: request.reply(200, chat_stream(reply), content_type="text/event-stream")) as url:
+        client = serve(small, language_model=LanguageModel(url, "small"))
+        response = client.post("/v1/chat/completions", json={"messages": [user("有給休暇")], "k": 1})
+    assert json.loads(response.text)["choices"][0]["message"]["content"] == content
+
+
+@pytest.mark.parametrize(
+    ("route", "body"),
+    [("/answer", {"query": "休暇"}), ("/v1/chat/completions", {"messages": [user("休暇")], "stream": True})],
+)
+def test_a_client_that_leaves_stops_the_model(listen, small, route, body):
+    hung_up = threading.Event()
+
+    def endless(request):
+        request.reply(200, b"", content_type="text/event-stream")
+        try:
+            for _ in range(3000):
+                request.wfile.write(chat_stream("長い", finish=None))
+                time.sleep(0.01)
+        except OSError:
+            hung_up.set()
+
+    with local_server(endless) as model:
+        url = listen(small, language_model=LanguageModel(model, "endless"))
+        with httpx.stream("POST", url + route, json=body, timeout=60) as response:
+            assert any("長い" in line for line in response.iter_lines())
+        assert hung_up.wait(20)
+
+
+def test_searches_go_on_while_many_wait_for_the_model(listen, small):
+    waiting, release = threading.Semaphore(0), threading.Event()
+
+    def slow(request):
+        waiting.release()
+        release.wait(60)
+        request.reply(200, chat_stream("はい"), content_type="text/event-stream")
+
+    with local_server(slow) as model, ThreadPoolExecutor(45) as pool, httpx.Client(timeout=20) as client:
+        url = listen(small, language_model=LanguageModel(model, "slow"))
+        try:
+            chats = []
+            for _ in range(45):
+                chats.append(pool.submit(client.post, f"{url}/v1/chat/completions", json={"messages": [user("休暇")]}))
+                assert waiting.acquire(timeout=20)
+            assert client.post(f"{url}/search", json={"query": "休暇"}).json()["hits"]
+        finally:
+            release.set()
+        assert {chat.result().status_code for chat in chats} == {200}
+
+
+@pytest.mark.parametrize(
+    ("finish", "limit", "text", "reason"),
+    [
+        ("length", {}, "5日[1]で", "length"),
+        ("content_filter", {}, "5日[1]で", "content_filter"),
+        ("stop", {"max_tokens": 2}, "5日[1]", "length"),
+        ("stop", {"max_completion_tokens": 9}, "5日[1]で", "stop"),
+    ],
+)
+def test_a_reply_that_reaches_a_limit_keeps_its_text_and_sources(listen, small, finish, limit, text, reason):
+    reply = chat_stream("<think>長考", "</think>", "5日", "[1]", "で", finish=finish)
+    with local_server(lambda request: request.reply(200, reply, content_type="text/event-stream")) as model:
+        url = listen(small, language_model=LanguageModel(model, "small"))
+        with openai.OpenAI(base_url=f"{url}/v1", api_key="any", max_retries=0) as client:
+            asked = {"model": "ragpipe", "messages": [user("有給休暇")], **limit}
+            whole = client.chat.completions.create(**asked).choices[0]
+            streamed = [chunk.choices[0] for chunk in client.chat.completions.create(**asked, stream=True)]
+    assert whole.message.content == f"{text}\n\n出典:\n- [1] パート規程 (small.jsonl, line 2)"
+    assert "".join(piece.delta.content or "" for piece in streamed) == whole.message.content
+    assert whole.finish_reason == streamed[-1].finish_reason == reason
