@@ -96,3 +96,17 @@ def test_useless_vectors_are_an_error(minilm, monkeypatch, value, message):
     monkeypatch.setattr("ragpipe.models.session.Session.run", lambda *_: np.full((1, 384), value, np.float32))
     with pytest.raises(ModelError, match=message):
         minilm.embed_query("休暇")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux servers fork after loading a model")
+def test_parent_and_child_both_embed_after_a_fork(minilm):
+    program = f"""
+import os
+from ragpipe.models import load_embedder
+model = load_embedder({MINILM!r})
+before = model.embed_query("休暇の申請" * 20)
+child = os.fork()
+assert (model.embed_query("休暇の申請" * 20) == before).all()
+assert not child or os.waitpid(child, 0)[1] == 0
+"""
+    assert subprocess.run([sys.executable, "-c", program], timeout=60, check=False).returncode == 0

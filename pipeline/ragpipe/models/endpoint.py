@@ -42,12 +42,7 @@ class Endpoint:
         if not re.fullmatch("[!-~]*", self._key):
             raise UsageError("RAGPIPE_EMBED_API_KEY may hold only ASCII letters, digits and signs.")
         self._url = url.rstrip("/").removesuffix("/embeddings")
-        self._client = httpx.Client(
-            headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
-            timeout=_TIMEOUT,
-            # A client that is given its transport takes no proxy from the system.
-            transport=httpx.HTTPTransport() if is_loopback(urlsplit(url).hostname or "") else None,
-        )
+        self._clients: dict[int, httpx.Client] = {}
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """A row for each text, from one request."""
@@ -65,11 +60,23 @@ class Endpoint:
     def describe(self, cause: str) -> str:
         return f"The model {self._model} at {self._url} {cause}."
 
+    def _client(self) -> httpx.Client:
+        """One for each process. A forked child that shared its parent's connections would read its parent's replies."""
+        if os.getpid() not in self._clients:
+            client = httpx.Client(
+                headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
+                timeout=_TIMEOUT,
+                # A client that is given its transport takes no proxy from the system.
+                transport=httpx.HTTPTransport() if is_loopback(urlsplit(self._url).hostname or "") else None,
+            )
+            self._clients.setdefault(os.getpid(), client)
+        return self._clients[os.getpid()]
+
     def _post(self, texts: Sequence[str]) -> httpx.Response:
         request = {"model": self._model, "input": list(texts), "encoding_format": "float"}
         for pause in (*_PAUSES_S, None):
             try:
-                response = self._client.post(f"{self._url}/embeddings", json=request)
+                response = self._client().post(f"{self._url}/embeddings", json=request)
             except httpx.RequestError as error:
                 cause, asked = f"does not answer ({type(error).__name__}). Check that the server is running", ""
             else:

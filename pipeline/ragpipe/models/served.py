@@ -9,9 +9,9 @@ The protocol says neither which model answers nor how much of a text it reads, s
 import functools
 import unicodedata
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from math import ceil
+from multiprocessing.pool import ThreadPool
 from urllib.parse import parse_qsl
 
 import numpy as np
@@ -68,9 +68,15 @@ class ServedEmbedder(Embedder):
         """Each text comes in one or more parts, and gets the windows of all of them."""
         parts = list(chain(*texts))
         batches = [parts[start : start + _BATCH] for start in range(0, len(parts), _BATCH)]
-        with ThreadPoolExecutor(requests, "ragpipe-embed") as pool:
-            found = chain.from_iterable(pool.map(functools.partial(self._embed_batch, prefix), batches))
-            return [[piece for _ in text for piece in next(found)] for text in texts]
+        embed = functools.partial(self._embed_batch, prefix)
+        if min(requests, len(batches)) == 1:
+            results = list(map(embed, batches))
+        else:
+            # Unlike an executor, this pool lets Ctrl-C or an error end the run while a request still hangs.
+            with ThreadPool(requests) as pool:
+                results = list(pool.imap(embed, batches))
+        found = chain.from_iterable(results)
+        return [[piece for _ in text for piece in next(found)] for text in texts]
 
     def _embed_batch(self, prefix: str, texts: list[str]) -> list[Pieces]:
         """What the server refuses or cuts off is halved, until it has read all of it."""

@@ -9,7 +9,7 @@ from typing import Any
 import ml_dtypes  # noqa: F401 - teaches NumPy the bfloat16 in which many weights are saved.
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 
 from ragpipe.models.failures import UnavailableError, UnsupportedError
 
@@ -91,7 +91,11 @@ class Weights:
         for file in sorted({folder / name for name in shards.values()}) or [folder / "model.safetensors"]:
             if not file.is_file():
                 raise UnsupportedError(f"it has no {file.name}")
-            with safe_open(file, "numpy") as tensors:
+            try:
+                opened = safe_open(file, "numpy")
+            except SafetensorError as error:
+                raise UnavailableError(f"its {file.name} is damaged, or was not copied whole") from error
+            with opened as tensors:
                 for key in tensors.keys():  # noqa: SIM118 - it is no dict.
                     name = re.sub(r"^(bert|roberta|model)\.", "", key)
                     name = name.replace("LayerNorm.gamma", "LayerNorm.weight").replace("Norm.beta", "Norm.bias")
