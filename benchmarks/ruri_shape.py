@@ -73,11 +73,13 @@ SPECIAL = {
 }
 
 
-def write_model(texts: Iterable[str], out: Path, shape: str = "130m", *, reranker: bool = False) -> None:
+def write_model(
+    texts: Iterable[str], out: Path, shape: str = "130m", *, reranker: bool = False, **changes: Any
+) -> None:
     """An embedding model with mean pooling, or a cross-encoder. Like ruri-v3, it declares no prompts."""
     ids = {f"{role}_token_id": n for n, role in enumerate(SPECIAL) if role not in ("unk", "mask")}
     kind = transformers.ModernBertForSequenceClassification if reranker else transformers.ModernBertModel
-    config = CONFIG | SHAPES[shape] | ids | {"architectures": [kind.__name__]}
+    config = CONFIG | SHAPES[shape] | ids | {"architectures": [kind.__name__]} | changes
     if reranker:
         config |= {"id2label": {"0": "LABEL_0"}, "label2id": {"LABEL_0": 0}}
     torch.manual_seed(0)

@@ -15,6 +15,18 @@ permissions:
 concurrency: nightly
 
 jobs:
+  fidelity:
+    name: ruri and the reranker against sentence-transformers
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: pip install --constraint constraints.txt ".[torch]"
+      - run: python benchmarks/fidelity.py jsquad --reranker hotchpotch/japanese-reranker-xsmall-v2
+
   nightly:
     runs-on: ubuntu-latest
     timeout-minutes: 120

@@ -9,23 +9,39 @@ from ragpipe.models import first_use, load_embedder
 from ragpipe.models.compile.probes import CHECK, TUNING
 
 
-def _write_tiny(folder, **options):
-    spec = importlib.util.spec_from_file_location("ruri_shape", REPOSITORY / "benchmarks" / "ruri_shape.py")
-    script = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(script)
-    script.write_model([*TUNING.long.splitlines(), *CHECK.long.splitlines()], folder, "tiny", **options)
-    return folder
+@pytest.fixture(scope="session")
+def script():
+    """Imports one of the repository's scripts."""
+
+    def load(path):
+        spec = importlib.util.spec_from_file_location(Path(path).stem, REPOSITORY / path)
+        module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        return module
+
+    return load
 
 
 @pytest.fixture(scope="session")
-def tiny_ruri(tmp_path_factory):
-    """Random weights, laid out like ruri-v3, in a folder whose name does not say so."""
-    return _write_tiny(tmp_path_factory.mktemp("copy"))
+def ruri_shape(script, tmp_path_factory):
+    """Writes random weights, laid out like ruri-v3, in a folder whose name does not say so."""
+
+    def write(shape, **options):
+        folder, texts = tmp_path_factory.mktemp("copy"), [*TUNING.long.splitlines(), *CHECK.long.splitlines()]
+        script("benchmarks/ruri_shape.py").write_model(texts, folder, shape, **options)
+        return folder
+
+    return write
 
 
 @pytest.fixture(scope="session")
-def tiny_reranker(tmp_path_factory):
-    return _write_tiny(tmp_path_factory.mktemp("scorer"), reranker=True)
+def tiny_ruri(ruri_shape):
+    return ruri_shape("tiny")
+
+
+@pytest.fixture(scope="session")
+def tiny_reranker(ruri_shape):
+    return ruri_shape("tiny", reranker=True)
 
 
 @pytest.fixture(scope="session")
@@ -54,6 +70,12 @@ def in_process(empty_cache, monkeypatch):
         return subprocess.CompletedProcess([], int(bool(reason)), "", reason or "")
 
     monkeypatch.setattr(first_use, "_run_preparation", run)
+
+
+@pytest.fixture
+def without_torch(in_process, monkeypatch):
+    """As in the default install."""
+    monkeypatch.setattr("ragpipe.models.torch_extra.is_installed", lambda: False)
 
 
 @pytest.fixture(scope="session")

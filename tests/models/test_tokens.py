@@ -1,4 +1,4 @@
-"""Windows lose no text, and an excerpt of the vocabulary gives the tokens of the whole."""
+"""Windows lose no text, and a partial vocabulary gives the tokens of the whole."""
 
 import pytest
 import tokenizers
@@ -44,17 +44,17 @@ def both(request, tmp_path_factory):
     whole = tokenizers.Tokenizer.from_file(str(files / "tokenizer.json"))
     whole.no_truncation()
     whole.no_padding()
-    folder = tmp_path_factory.mktemp("excerpt")
+    folder = tmp_path_factory.mktemp("partial")
     assert write_sorted_vocabulary(whole, folder)
     return whole, PartialVocabulary(folder)
 
 
 @given(st.lists(TEXTS, min_size=1, max_size=2))
 @example([TUNING.long])
-def test_an_excerpt_tokenizes_like_the_whole(both, texts):
-    whole, excerpt = both
+def test_a_partial_vocabulary_tokenizes_like_the_whole(both, texts):
+    whole, partial = both
     wanted = whole.encode(*texts)
-    assert excerpt.encode(*texts) == (wanted.ids, wanted.type_ids)
+    assert partial.encode(*texts) == (wanted.ids, wanted.type_ids)
 
 
 def test_special_tokens_are_left_to_the_whole(both):

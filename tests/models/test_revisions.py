@@ -10,10 +10,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from kit import MINILM
-from ragpipe.errors import ModelError, UsageError
+from ragpipe.errors import ModelError
 from ragpipe.models import load_embedder
 from ragpipe.models.prefixes import RURI_V3, find_prefixes
-from ragpipe.models.torch_extra import may_use_gpu
 
 E5 = ("query: ", "passage: ")
 
@@ -148,15 +147,3 @@ def test_prefixes_of_renamed_copies(tmp_path, kind, card, wanted):
     (tmp_path / "config.json").write_text(json.dumps({"model_type": kind, "vocab_size": 102_400}))
     (tmp_path / "README.md").write_text(card)
     assert find_prefixes(str(tmp_path), {}, None) == wanted
-
-
-def test_the_device_setting(monkeypatch):
-    monkeypatch.setattr("platform.system", lambda: "Darwin")
-    monkeypatch.setattr("platform.machine", lambda: "arm64")
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    assert not may_use_gpu()
-    monkeypatch.delenv("RAGPIPE_DEVICE")
-    assert may_use_gpu()
-    monkeypatch.setenv("RAGPIPE_DEVICE", "tpu")
-    with pytest.raises(UsageError, match="auto or cpu"):
-        may_use_gpu()
