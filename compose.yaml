@@ -1,3 +1,26 @@
+x-ragpipe: &ragpipe
+  # A profile keeps a plain `docker compose up` to Qdrant alone.
+  profiles: [ragpipe]
+  build: .
+  init: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  depends_on:
+    qdrant:
+      condition: service_healthy
+  # A variable with no value here is passed on from your shell or .env, if it is set there.
+  environment:
+    RAGPIPE_INDEX: http://qdrant:6333
+    HF_TOKEN:
+    RAGPIPE_EMBED_URL:
+    RAGPIPE_EMBED_API_KEY:
+    RAGPIPE_LLM_URL:
+    RAGPIPE_LLM_MODEL:
+    RAGPIPE_LLM_API_KEY:
+    RAGPIPE_FILES_URL:
+    # Dates of validity and of files are read in local time.
+    TZ: ${TZ:-Asia/Tokyo}
+
 services:
   qdrant:
     image: qdrant/qdrant:v1.19.0
@@ -22,6 +45,43 @@ services:
       timeout: 3s
       retries: 20
 
+  # docker compose run --rm ingest [OPTIONS]
+  ingest:
+    <<: *ragpipe
+    entrypoint: [ragpipe, ingest, documents]
+    volumes:
+      - models:/models
+      - type: bind
+        source: ${RAGPIPE_DOCUMENTS:-./documents}
+        target: /data/documents
+        read_only: true
+        bind:
+          create_host_path: false
+
+  # docker compose up -d serve
+  serve:
+    <<: *ragpipe
+    restart: unless-stopped
+    command: [serve, --host, 0.0.0.0, --keys, /keys/keys.toml]
+    ports:
+      - 127.0.0.1:8000:8000
+    volumes:
+      - models:/models
+      # The folder and not the file, so that the server sees a file that an editor has replaced.
+      - type: bind
+        source: ./keys
+        target: /keys
+        read_only: true
+        bind:
+          create_host_path: false
+    healthcheck:
+      test:
+        - CMD
+        - bash
+        - -c
+        - exec 3<>/dev/tcp/127.0.0.1/8000 && printf 'GET /health HTTP/1.0\r\n\r\n' >&3 && head -n 1 <&3 | grep -q ' 200 '
+      start_period: 2m
+
   # docker compose run --rm nightly
   nightly:
     profiles: [nightly]
@@ -41,5 +101,6 @@ services:
 volumes:
   qdrant:
   snapshots:
+  models:
   nightly-environment:
   nightly-cache:
