@@ -12,9 +12,9 @@ UNSPACED = re.compile(f"[{LETTERS}\u3000-\u303f・\uff01-\uff60]")
 
 _OPEN_END = re.compile(f"[{LETTERS}、，「『（）」』0-9０-９]")
 _CONTINUATION = re.compile(f"[{LETTERS}、。，．）」』]")
-_SPREAD = re.compile(f"(?<![^ （(【])[{LETTERS}](?: [{LETTERS}])+(?![^ ）)】])")
+_SPREAD = re.compile(f"(?<![^ （(【＜<．.）)])[{LETTERS}](?: [{LETTERS}])+(?![^ ）)】＞>])")
 _ITEM = re.compile(
-    r"[・●○◎■□◆◇▼▶►※★☆•‣▪①-⑳【\uf000-\uf0ff]|[-*–]\s"
+    r"[・●○〇◎■□◆◇▼▶►➢➤➡⇒✓※★☆•‣▪①-⑳【\uf000-\uf0ff]|[-*–]\s"
     r"|第\s?[\d一二三四五六七八九十百]+\s?[編章節款条項](?:の[\d一二三四五六七八九十]+)*(?:\s|[（(]|$)|[附付]\s*則(?:\s|[（(]|$)"
     r"|[（(]?\d{1,2}[)）]|\d{1,2}[.．](?!\d)|[^\s:：、。]{1,8}[:：](?!//)"
 )

@@ -22,6 +22,7 @@ _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen
 _ATTACHED = {"txbxContent", "relIds", "chart", "footnoteReference", "endnoteReference"}
 _CONTENTS_STYLE = re.compile(r"toc \d")
 _PAGE_NUMBER = re.compile(r"(?:page|of|ページ|頁|[\W\d_])*", re.I)
+_NAME_CHARS = 12
 _MAX_COLUMNS = 63
 # In twentieths of a point. A narrower column is the slip of a border that was dragged.
 _SLIVER = 100
@@ -172,7 +173,9 @@ class _Body:
                     styled = first_row if number == 0 else first_column if start == 0 else Look()
                     bold = styled.bold or (bool(blocks) and all(block.bold for block in blocks))
                     look = Look(self._styles.fill(settings.get("shd")) or styled.fill, bold, repeats)
-                    text = "\n".join(block.text + " " for block in blocks).strip()
+                    # The paragraphs of a cell stay apart, unless they only break a column's name to fit it.
+                    is_name = number == 0 and sum(len(block.text) for block in blocks) <= _NAME_CHARS
+                    text = ("\n" if is_name else " \n").join(block.text for block in blocks)
                     above[start] = Cell(text, number, left, number + 1, max(right, left + 1), look)
                     cells.append(above[start])
         return cells

@@ -16,6 +16,7 @@ class Block:
     size: float = 0
     """Of its type, where the format has one."""
     bold: bool = False
+    centred: bool = False
     joined: bool = False
     """It is the rest of the block before it, which was wrapped."""
     literal: bool = False

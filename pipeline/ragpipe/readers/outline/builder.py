@@ -33,11 +33,20 @@ class Outline:
         """Add a heading. It closes those of its own level and below, which is all that an empty one does."""
         self._blocks.append(Block(closed_up(encodable(text)), level, line, self.location, self.marks, size))
 
-    def add(self, text: str, line: int = 0, *, size: float = 0, joined: bool = False, literal: bool = False) -> None:
+    def add(
+        self,
+        text: str,
+        line: int = 0,
+        *,
+        size: float = 0,
+        centred: bool = False,
+        joined: bool = False,
+        literal: bool = False,
+    ) -> None:
         """Add a paragraph. See `Block` for the keywords."""
         if text.strip():
             self._blocks.append(
-                Block(encodable(text), None, line, self.location, self.marks, size, False, joined, literal)
+                Block(encodable(text), None, line, self.location, self.marks, size, False, centred, joined, literal)
             )
 
     def finish(

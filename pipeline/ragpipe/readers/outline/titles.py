@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from itertools import groupby, pairwise, takewhile
+from statistics import median
 
 from ragpipe.readers.outline.blocks import Block
 from ragpipe.readers.outline.provisions import provision
@@ -18,7 +19,7 @@ _PLACEHOLDER = re.compile(
 )
 # Matched without spaces: the names of a document's parts, numbered headings, stamps, dates and addressees.
 _NO_TITLE = re.compile(
-    r"\W*(?:前文|はじめに|始めに|まえがき|序文?|目次|概要|要旨|要約|目的|背景|総則|参考|記|(?:改訂|改定|変更|更新)履歴"
+    r"\W*(?:前文|本文|はじめに|始めに|まえがき|序文?|目次|概要|要旨|要約|目的|背景|総則|参考|記|(?:改訂|改定|変更|更新)履歴"
     r"|introduction|contents|overview|abstract|summary|preface|(?:参考|配布|別添)?(?:資料|別紙|別添|様式)[\d\W第号]*"
     r"|(?:社外|部外|関係者外|極)?秘|confidential|draft|案|取扱注意)\W*"
     r"|(?:\d{1,2}|[IVX]{1,4})[.)、]\D.*|\(\d+\).*|\d\.\d\D.*|[\d\W]*|.|.*(?:御中|各位|殿)"
@@ -50,7 +51,7 @@ def title_of(blocks: Sequence[Block], stored: str, name: str, has_articles: bool
     stored = stored if _is_title(stored) and _is_current(stored, name, blocks) else ""
     # A stored title that the first page repeats is the one that its author chose, without what stands around it.
     confirmed = stored if _squeezed(stored) in _squeezed("".join(block.text for block in opening)) else ""
-    shown = _largest(front) or _top_heading(front, blocks)
+    shown = _largest(front, blocks) or _top_heading(front, blocks)
     if shown and not (confirmed and _squeezed(shown) in _squeezed(confirmed)):
         return closed_up(shown)
     return confirmed or closed_up(_first_line(front, name, has_articles)) or stored
@@ -71,11 +72,17 @@ def _is_current(stored: str, name: str, blocks: Sequence[Block]) -> bool:
     return name.isascii() or sum(pairs) * 2 >= len(pairs)
 
 
-def _largest(front: list[Block]) -> str:
+def _largest(front: list[Block], blocks: Sequence[Block]) -> str:
     """The lines in the largest type, if that stands out."""
     sized = [block for block in front if block.size and not block.literal and _is_title(block.text)]
+    # On a Japanese cover, English is the name of a series or of the publisher.
+    japanese = [block for block in sized if not block.text.isascii()]
+    if japanese and max(block.size for block in japanese) > 0.65 * max(block.size for block in sized):
+        sized = japanese
     largest = max((block.size for block in sized), default=0)
-    if not any(0 < block.size < 0.95 * largest for block in front) and not (sized and sized[0].level is not None):
+    usual = median([block.size for block in blocks[:200] if block.size] or [0])
+    stands_out = usual < 0.8 * largest or any(0 < block.size < 0.95 * largest for block in front)
+    if not stands_out and not (sized and sized[0].level is not None):
         return ""
     for chosen, run in groupby(front, key=lambda block: block in sized and block.size >= 0.95 * largest):
         lines = [closed_up(block.text) for block in run]
@@ -98,4 +105,5 @@ def _first_line(front: list[Block], name: str, has_articles: bool) -> str:
     lines = [block.text.strip() for block in front[:6] if not block.literal and _is_title(block.text)]
     named = (line for line in lines if len(line) > 3 and _squeezed(line) in _squeezed(name))
     instruments = (line for line in lines if has_articles and _INSTRUMENT.search(closed_up(line)))
-    return next(instruments, "") or next(named, "")
+    centred = (block.text for block in front[:12] if block.centred and len(block.text) > 3 and _is_title(block.text))
+    return next(instruments, "") or next(named, "") or next(centred, "")

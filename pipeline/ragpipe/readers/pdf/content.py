@@ -50,8 +50,10 @@ def _character(code: int) -> str:
         # PDFium's mark for a hyphen at the end of a line.
         return "-"
     character = chr(code) if code < 0x110000 else UNKNOWN
-    if character.isspace() or code < 0x20 or character in "\u200b\ufeff":
+    if character in "\t\n\r\u200b\ufeff" or unicodedata.category(character) == "Zs":
         return " "
+    if unicodedata.category(character) == "Cc":
+        return UNKNOWN
     if 0x2E80 <= code < 0x2FE0:
         return _RADICALS.get(character) or unicodedata.normalize("NFKC", character)
     return character

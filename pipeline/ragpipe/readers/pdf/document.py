@@ -1,30 +1,35 @@
 """A PDF's pages as one text, with its headings."""
 
 import re
-from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from ragpipe.readers.outline import Outline
+from ragpipe.readers.outline.provisions import ARTICLE, provision
+from ragpipe.readers.pdf.aligned_tables import aligned_lines
 from ragpipe.readers.pdf.furniture import remove_furniture
-from ragpipe.readers.pdf.geometry import Box, merged
 from ragpipe.readers.pdf.order import Aligned, Unit, in_order
 from ragpipe.readers.pdf.page import Page
 from ragpipe.readers.pdf.paragraphs import Paragraph, paragraphs_of, same_size
-from ragpipe.readers.pdf.ruled_tables import RuledTable, fill_at
-from ragpipe.readers.pdf.ruling import SNAP
-from ragpipe.readers.tables.grid import Cell, Look, rows_of
+from ragpipe.readers.pdf.ruled_tables import RuledTable
+from ragpipe.readers.tables.grid import rows_of
 from ragpipe.readers.tables.header import Header
 from ragpipe.readers.tables.lines import Table
 from ragpipe.readers.wrapping import closed_up, joined
 from ragpipe.records import RECOGNISED
 
 _HEADING_SCALE = 1.19
-_HEADING = re.compile(r"(?=(?:.*?[^\W\d]){2})[^。|]{2,80}(?<![、，,])")
+_HEADING = re.compile(r"(?![・•※])(?=(?:.*?[^\W\d]){2})[^。|]{2,80}(?<![、，,])")
 _FIRST_CLAUSE = re.compile(r".{1,400}?(?:[。．！？]+(?![」』）)])|[.!?](?= )|$)")
+_CAPTION = re.compile(r"\W?(?:図表?|表|写真|Fig\w*\.?|Table) ?\d|\W?(?:出[典所]|資料|注\d?)\W|[\d\W]+$")
+_NUMBERED = re.compile(
+    r"(?:(?P<roman>[ⅠⅡⅢⅣⅤⅥⅦⅧⅨⅩ][.．]?|第\d{1,2}(?= ))|(?P<decimal>\d{1,2}(?:[.．\-－]\d{1,2}){1,3}[.．]?|\d{1,2}[.．])"
+    r"|[(（]\d{1,2}[)）]) ?[^\d\W][^。|:：…]{1,40}(?<![、，,])"
+)
 _SLIDE_TITLE_DEPTH = 0.2
+_PROSE_DEPTH = 9
 _SLIDE_LEVEL = -1000
 
 Part = Unit | Aligned
@@ -40,31 +45,83 @@ def outline_of(pages: Sequence[Page]) -> Outline:
         _parts(page, [paragraph for paragraph in paragraphs if not is_deck or paragraph is not title], direction)
         for page, (paragraphs, direction), title in zip(pages, texts, titles, strict=True)
     ]
-    for parts, following in () if is_deck else pairwise(contents):
-        _finish_sentence(parts, following)
-    outline, tables = Outline(), _Tables()
+    continued = set()
+    for parts, following in pairwise(contents):
+        last, first = next(reversed(parts), None), next(iter(following), None)
+        if isinstance(last, RuledTable) and isinstance(first, RuledTable) and first.continues(last):
+            first.finish_row_of(last)
+            continued.add(first)
+        elif not is_deck:
+            _finish_sentence(parts, following)
+    levels = {} if is_deck else _heading_levels(contents, body)
+    outline = Outline()
+    header: Header | None = None
     for page, parts, title in zip(pages, contents, titles, strict=True):
         outline.location, outline.marks = f"page {page.number}", (RECOGNISED,) * page.recognised
         if is_deck:
             outline.heading(_SLIDE_LEVEL, title.text if title else "", size=title.size if title else 0)
-        for number, part in enumerate(parts):
+        for part in parts:
             if isinstance(part, RuledTable):
-                lines = tables.lines(part, first_on_page=not number)
+                table = Table(rows_of(part.cells), header if part in continued else None)
+                header = table.header
+                _add_all(outline, (text for _, text in table.lines))
             elif isinstance(part, Aligned):
-                lines = _aligned_lines(part, page)
+                _add_all(outline, aligned_lines(part, page))
+            elif part in levels:
+                outline.heading(levels[part], part.text, size=part.size)
             else:
-                lines = []
-                if not is_deck and part.size > body * _HEADING_SCALE and _HEADING.fullmatch(part.text):
-                    outline.heading(-round(part.size), part.text, size=part.size)
-                else:
-                    outline.add(closed_up(part.text) if part.lines == 1 else part.text, size=part.size, literal=is_deck)
-            for line in lines:
-                outline.add(line, literal=True)
-        if not parts or not isinstance(parts[-1], RuledTable):
-            tables.end()
-        for note in page.notes:
-            outline.add(note, literal=True)
+                text = closed_up(part.text) if part.lines == 1 else part.text
+                outline.add(text, size=part.size, centred=_is_centred(part, page), literal=is_deck and page.number > 1)
+        _add_all(outline, page.notes)
     return outline
+
+
+def _add_all(outline: Outline, lines: Iterable[str]) -> None:
+    for line in lines:
+        outline.add(line, literal=True)
+
+
+def _heading_levels(contents: Sequence[Sequence[Part]], body: float) -> dict[Paragraph, int]:
+    """Short paragraphs in large type. In a long file, a size that only a cover or a poster uses heads nothing."""
+    large = [
+        (number, part)
+        for number, parts in enumerate(contents)
+        for part in parts
+        if isinstance(part, Paragraph) and part.size > body * _HEADING_SCALE and _HEADING.fullmatch(part.text)
+    ]
+    pages = Counter(size for size, _ in {(round(part.size), number) for number, part in large if number})
+    least = 0 if len(contents) < 5 else 1 if len(contents) < 8 else 2
+    levels = {part: -round(part.size) for _, part in large if pages[round(part.size)] >= least}
+    return dict(_numbered_headings([part for parts in contents for part in parts], body)) | levels
+
+
+def _numbered_headings(parts: Sequence[Part], body: float) -> Iterator[tuple[Paragraph, int]]:
+    """Headings in the type of the text, such as 2. 調査の方法. Prose follows them, where a list has its next item."""
+    paragraphs = [part for part in parts if isinstance(part, Paragraph) and part.size > 0.94 * body]
+    if sum(bool(item and item.number) for item in (provision(part.text) for part in paragraphs)) > 2:
+        # What is numbered there is an article's own text.
+        return
+    depth_below = 0
+    depths = [_depth(part) for part in paragraphs]
+    for index, (part, depth) in reversed(list(enumerate(zip(paragraphs, depths, strict=True)))):
+        if (item := provision(part.text)) and item.rank < ARTICLE and part.lines == 1:
+            yield part, item.rank - ARTICLE
+        elif 0 < depth < depth_below and depths[index - 1 : index] != [depth]:
+            yield part, depth
+        depth_below = depth or (_PROSE_DEPTH if part.lines > 1 or "。" in part.text else depth_below)
+
+
+def _depth(paragraph: Paragraph) -> int:
+    """Ⅰ is further out than 1., that than 1.1, and (1) is furthest in. 0 if it has no such number."""
+    match = _NUMBERED.fullmatch(paragraph.text) if paragraph.lines == 1 else None
+    if not match or match["roman"]:
+        return int(bool(match))
+    return 1 + len(re.findall(r"\d+", match["decimal"])) if match["decimal"] else _PROSE_DEPTH - 1
+
+
+def _is_centred(paragraph: Paragraph, page: Page) -> bool:
+    off = abs(paragraph.box.middle[0] - page.box.middle[0])
+    return paragraph.lines < 3 and off < 1.5 * paragraph.size and paragraph.box.width < 0.66 * page.box.width
 
 
 def _usual_size(pages: Sequence[Page]) -> float:
@@ -120,50 +177,12 @@ def _is_next_column(last: Paragraph, part: Paragraph) -> bool:
 
 def _finish_sentence(page: Sequence[Part], following: Sequence[Part]) -> None:
     """A chunk stays within its page, so a sentence that crosses over is kept whole where it starts."""
-    opening = [part for part in following if isinstance(part, Paragraph)][:2]
-    for first in opening:
+    for first in (part for part in following if isinstance(part, Paragraph) and not _CAPTION.match(part.text)):
         # Footnotes, in smaller type, stand between the two halves.
         before = (part for part in reversed(page) if isinstance(part, Paragraph) and part.size > 0.93 * first.size)
         last = next(before, None)
         if last and last.continues_in(first) and (clause := _FIRST_CLAUSE.match(first.text)):
             last.text, first.text = joined(last.text, clause[0]), first.text[clause.end() :].lstrip()
             return
-        if last and same_size(last.size, first.size):
+        if not last or same_size(last.size, first.size):
             return
-
-
-@dataclass(slots=True)
-class _Tables:
-    """Interprets ruled tables in turn. One at the top of a page may be the rest of the last one."""
-
-    header: Header | None = None
-    edges: Sequence[float] = ()
-
-    def end(self) -> None:
-        self.header = None
-
-    def lines(self, table: RuledTable, *, first_on_page: bool) -> list[str]:
-        goes_on = first_on_page and self.header is not None and len(table.edges) == len(self.edges) > 0
-        goes_on = goes_on and all(
-            abs((x - table.edges[0]) - (old - self.edges[0])) < SNAP
-            for x, old in zip(table.edges, self.edges, strict=True)
-        )
-        read = Table(rows_of(table.cells), self.header if goes_on else None)
-        self.header, self.edges = read.header, table.edges
-        return [text for _, text in read.lines]
-
-
-def _aligned_lines(part: Aligned, page: Page) -> list[str]:
-    """Without lines, text is a table only if it falls into columns, one piece to a cell and with few cells empty."""
-    columns = merged(((cell.box.left, cell.box.right) for row in part.rows if len(row) > 1 for cell in row), 0)
-    cells = list(_aligned_cells(part, [left for left, _ in columns], page.fills))
-    if len({(cell.top, cell.left) for cell in cells}) == len(cells) > 0.7 * len(columns) * len(part.rows) > 0:
-        return [text for _, text in Table(rows_of(cells)).lines]
-    return [" | ".join(closed_up(cell.text) for cell in row) for row in part.rows]
-
-
-def _aligned_cells(part: Aligned, starts: Sequence[float], fills: Sequence[tuple[Box, str]]) -> Iterator[Cell]:
-    for top, row in enumerate(part.rows):
-        for item in row:
-            left = max(0, bisect_right(starts, item.box.left) - 1)
-            yield Cell(item.text, top, left, top + 1, left + 1, Look(fill_at(fills, item.box), item.bold))

@@ -18,11 +18,12 @@ _SPACE = (0.14, 0.45, 0.8)
 _WIDEST_SPREAD = 4.5
 _READING = re.compile(r"[ぁ-ゖァ-ヺー・\s]+")
 _KANJI = re.compile("[々〆ヶ㐀-鿿\uf900-\ufaff\U00020000-\U0003ffff]")
-_LETTER = re.compile(f"[{LETTERS}]")
-_SPREAD = re.compile(f"[{LETTERS}](?: [{LETTERS}])*")
+_FIRST_LETTER = re.compile(rf"[\d\W]{{0,5}}[{LETTERS}]")
+_LAST_LETTER = re.compile(f"[{LETTERS}][)）】＞>]?")
+_ITEM_NUMBER = re.compile(r"\d{1,2}(?:\.\d)?|[ア-ン一二三四五六七八九十]")
 _MARKER = re.compile(
-    r"[・●○〇◎■□◆◇▼▶►➢➤✓※★☆•‣▪①-⑳\uf000-\uf0ff]|[(（](?:\d{1,2}|[ア-ンa-z注]\d?)[)）]|\d{1,2}[.．)）]"
-    r"|第 ?[\d一二三四五六七八九十百 ]+[編章節款条](?:の[\d一二三四五六七八九十]+)*"
+    r"[・●○〇◎■□◆◇▼▶►➢➤➡⇒✓★☆•‣▪①-⑳]|[※＊注] ?\d{0,2}|[(（](?:\d{1,2}|[ア-ンa-z注]\d?)[)）]|\d{1,2}[.．)）]"
+    r"|【?第 ?[\d一二三四五六七八九十百 ]+[編章節款条](?:の[\d一二三四五六七八九十]+)*"
 )
 
 
@@ -124,13 +125,14 @@ def _space(before: str, after: str, gap: float, resized: bool) -> str:
 
 def _line(run: list[Glyph], direction: int, drawn: int) -> Line:
     boxes = [glyph.box.turned(direction) for glyph in run] if direction else [glyph.box for glyph in run]
-    parts = [run[0].text]
+    # A symbol font has its bullets among the private characters.
+    parts = ["•" if "\uf000" <= run[0].text <= "\uf0ff" else run[0].text]
     for last, glyph, here, there in zip(run, run[1:], boxes, boxes[1:], strict=False):
         gap = (there[0] - here[2]) / last.size
         if gap > _SPACE[0] or glyph.size != last.size:
             typed = glyph.spaced and gap > _SPACE[0]
             parts.append(" " if typed else _space(last.text, glyph.text, gap, abs(glyph.size / last.size - 1) > 0.2))
-        elif glyph.spaced and gap > 0.05:
+        elif glyph.spaced and (gap > 0.05 or (last.text + glyph.text).isascii()):
             parts.append(" ")
         parts.append(glyph.text)
     usual = sorted(range(len(run)), key=lambda index: run[index].size)[len(run) // 2]
@@ -165,16 +167,17 @@ def _joined(row: list[Line]) -> Iterator[Line]:
         if piece.text in line.text and gap < -0.3 and piece.box.right < line.box.right + size / 4:
             # Drawn twice, for a shadow or an outline.
             continue
-        spread = _SPREAD.fullmatch(line.text) and _LETTER.fullmatch(piece.text) and piece.size == line.size
+        spread = _FIRST_LETTER.fullmatch(last.text) and _LAST_LETTER.fullmatch(piece.text) and piece.size == line.size
         marked = _MARKER.fullmatch(line.text) and not _MARKER.fullmatch(piece.text) and len(piece.text) > 1
+        marked = marked or (_ITEM_NUMBER.fullmatch(line.text) and len(row) == 2 and piece.box.width > 15 * size)
         # A narrow gap between two long lines that were drawn apart is that between two columns.
         columns = min(line.box.width, piece.box.width) > 10 * size and piece.drawn != last.drawn + 1
         reach = _WIDEST_SPREAD if spread else 3 if marked else 0.7 if columns else CELL_GAP
-        if gap < reach and line.box.level_with(piece.box):
+        if gap < reach and line.box.level_with(piece.box) and (piece.size < 1.6 * line.size or len(line.text) < 6):
             resized = abs(piece.size / last.size - 1) > 0.2
             longer = line if len(line.text) >= len(piece.text) else piece
             line = Line(
-                line.text + _space(line.text[-1], piece.text[0], gap, resized) + piece.text,
+                line.text + ("" if spread else _space(line.text[-1], piece.text[0], gap, resized)) + piece.text,
                 Box(line.box.left, longer.box.top, max(line.box.right, piece.box.right), longer.box.bottom),
                 longer.size,
                 line.direction,

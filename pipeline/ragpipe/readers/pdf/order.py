@@ -1,7 +1,7 @@
 """The order in which a person reads a page: down each column, but along the rows of a form or a table."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from ragpipe.readers.pdf.geometry import Box, around, merged
@@ -126,7 +126,16 @@ def _aligned(rows: list[list[Paragraph]]) -> Iterator[Paragraph | Aligned]:
         if len(row) > 1 or (run and short and number < wide[-1]):
             run.append(sorted(row, key=lambda cell: cell.box.left))
             continue
-        yield from [Aligned(run)] if run else ()
+        yield from _finished(run)
         yield row[0]
         run = []
-    yield from [Aligned(run)] if run else ()
+    yield from _finished(run)
+
+
+def _finished(run: list[list[Paragraph]]) -> Iterator[Paragraph | Aligned]:
+    """A row by itself is a line with wide spaces in it, such as a heading after its number."""
+    if len(run) == 1 and all(cell.lines == 1 for cell in run[0][:-1]):
+        text, box = " ".join(cell.text for cell in run[0]), around(cell.box for cell in run[0])
+        yield replace(run[0][-1], text=text, box=box, size=min(cell.size for cell in run[0]))
+    elif run:
+        yield Aligned(run)

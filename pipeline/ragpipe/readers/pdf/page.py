@@ -1,5 +1,6 @@
 """One page as lines and ruled tables. Pages are read apart from each other, and so on any core."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,9 @@ from ragpipe.readers.pdf.ruled_tables import RuledTable, take_table
 from ragpipe.readers.pdf.ruling import Rule, grids_of, rules_of
 
 SCANNED = "it is a scanned image"
+# A font with a broken table gives these for kanji. French or Icelandic has far fewer, and a row of one sign is a line.
+_ODD = re.compile(r"([\xa1-\xff\ue000-\uefff~^_`|{}\[\]\\])(?!\1\1)")
+_NEUTRAL = re.compile(r"[\d,.%()-]|(.)\1{2,}")
 _STAMP_GLYPHS = 80
 _OUTLINED_CURVES = 3000
 
@@ -22,6 +26,8 @@ class Page:
     lines: list[Line] = field(default_factory=list)
     tables: list[RuledTable] = field(default_factory=list)
     fills: list[tuple[Box, str]] = field(default_factory=list)
+    rules: list[Rule] = field(default_factory=list)
+    """The long horizontal ones."""
     notes: list[str] = field(default_factory=list)
     recognised: bool = False
     problem: str = ""
@@ -37,7 +43,7 @@ def page_of(number: int, drawing: Drawing) -> Page:
     page = Page(number, drawing.box, notes=drawing.notes, recognised=drawing.recognised)
     glyphs = drawing.glyphs
     share = drawing.pictured / max(1, drawing.box.width * drawing.box.height)
-    if sum(glyph.text == UNKNOWN for glyph in glyphs) > 0.3 * len(glyphs):
+    if _is_garbled("".join(glyph.text for glyph in glyphs)):
         page.problem = "its fonts do not say which characters they draw"
         return page
     # A scanner or a filing program may have stamped a date or a page number on the picture.
@@ -50,8 +56,16 @@ def page_of(number: int, drawing: Drawing) -> Page:
         drawing.glyphs = glyphs if drawing.recognised else _not_struck(glyphs, across)
         page.tables = [table for grid in grids_of(across, down) if (table := take_table(grid, drawing))]
         page.lines = lines_of(drawing.glyphs)
+        page.rules = [rule for rule in across if rule.end - rule.start > drawing.box.width / 6]
         page.fills = [fill for fill in drawing.fills if fill[0].height < drawing.box.height / 8]
     return page
+
+
+def _is_garbled(text: str) -> bool:
+    if text.count(UNKNOWN) > 0.3 * len(text):
+        return True
+    odd = _ODD.findall(text)
+    return len(set(odd)) > 6 and len(odd) + text.count(UNKNOWN) > 0.3 * len(_NEUTRAL.sub("", text))
 
 
 def _not_struck(glyphs: list[Glyph], across: Sequence[Rule]) -> list[Glyph]:

@@ -11,10 +11,10 @@ from ragpipe.readers.wrapping import joined, starts_item
 
 _SENTENCE_END = re.compile(r"(?:[。．！？!?.:：]|[。.][」』\"”]+)$")
 _MID_SENTENCE = re.compile(r"[をがはにのでとてっゃゅょんー、。，）」』a-z]")
-_NUMBERED = re.compile(r"(?:\d{1,2}|[ア-ン一二三四五六七八九十]|注\d?) \D|[(（][ア-ンa-z注]\d?[)）]|[➢➤✓〇]")
+_NUMBERED = re.compile(r"(?:\d{1,2}|[ア-ン一二三四五六七八九十]|注\d?) \D|[(（][ア-ンa-z注]\d?[)）]")
 _FIGURES = re.compile(r"[\d\W]+.?")
 _LEADER = re.compile(r"[.…‥・･·]{3} ?\d+$")
-_OPEN_ENDS = "、，,をがはにのでとて「（"
+_OPEN_END = re.compile(r"(?:[、，,をがはにのでと「（]|(?<!につい)て)$")
 # In ems.
 PROSE_WIDTH = 10
 """A shorter line may be a table's cell."""
@@ -66,6 +66,7 @@ class _Stacks:
         self._beside = {
             line: [*row[max(0, n - 1) : n], *row[n + 1 : n + 2]] for row in rows for n, line in enumerate(row)
         }
+        self._extent = around(line.box for line in lines)
         self._below: dict[Line, Line] = {}
         self._above: dict[Line, Line] = {}
         by_top = sorted(lines, key=lambda line: line.box.top)
@@ -121,11 +122,22 @@ class _Stacks:
                 return False
         # An English line stops short by up to the length of the next word.
         word = len(re.match(r"[!-~]*", following.text)[0]) * 0.6  # type: ignore[index]
-        if spare < 2.5 + word or text[-1] in _OPEN_ENDS or _MID_SENTENCE.match(following.text):
+        if _OPEN_END.search(text[-4:]) or _MID_SENTENCE.match(following.text):
+            return True
+        if self._is_set_right(line):
+            return False
+        if spare < 2.5 + word:
             return True
         # Beside a picture, or in a quotation, lines end at a margin of their own.
         flush = any(abs(other.box.right - line.box.right) < 0.6 * size for other in self._near(line, 1))
         return flush and line.box.width > PROSE_WIDTH * size
+
+    def _is_set_right(self, line: Line) -> bool:
+        """A date and a sender stand at the right margin without having been wrapped there."""
+        left, _, right, _ = self._extent
+        at_margin = line.box.left > left + 0.45 * (right - left) and line.box.right > right - 3 * line.size
+        stack = [line, *self._near(line, 3)]
+        return at_margin and len(stack) < 5 and not any(self._beside[item] or "、" in item.text for item in stack)
 
     def _is_cell(self, line: Line) -> bool:
         beside = self._beside[line]

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 
 from ragpipe.readers.pdf.drawing import Drawing, Glyph
@@ -12,6 +12,9 @@ from ragpipe.readers.pdf.ruling import SNAP, Grid, Span
 from ragpipe.readers.tables.grid import Cell, Look
 from ragpipe.readers.tables.kinds import MARK, PERIOD, is_figure, kind_of
 from ragpipe.readers.wrapping import closed_up, joined, starts_item
+
+RULED_OFF = "ruled off"
+"""Stands for a fill where a line under the first rows sets them off, and none parts the rows below."""
 
 Rows = list[list[Line]]
 """A cell's lines, with those that are level with each other in one list."""
@@ -23,6 +26,26 @@ class RuledTable:
     cells: list[Cell]
     edges: list[float]
     """Where each column starts, and where the last one ends."""
+    unfinished: set[int] = field(default_factory=set)
+    """The columns in which the last row ends with a full line, in the middle of a sentence."""
+
+    def continues(self, earlier: "RuledTable") -> bool:
+        """Whether it has the same columns. Left and right pages may have different margins."""
+        if not self.edges or len(self.edges) != len(earlier.edges):
+            return False
+        shift = self.edges[0] - earlier.edges[0]
+        return all(abs(x - shift - old) < SNAP for x, old in zip(self.edges, earlier.edges, strict=True))
+
+    def finish_row_of(self, earlier: "RuledTable") -> None:
+        """Hand the first row back if it is the rest of one that the page break cut in two."""
+        bottom = max(cell.bottom for cell in earlier.cells)
+        last = {cell.left: cell for cell in earlier.cells if cell.bottom == bottom}
+        rest = [cell for cell in self.cells if cell.top == 0]
+        columns = {cell.left for cell in rest}
+        if columns < last.keys() and columns & earlier.unfinished and columns & {min(last)} <= earlier.unfinished:
+            for cell in rest:
+                last[cell.left].text = joined(last[cell.left].text, cell.text)
+            self.cells = [cell for cell in self.cells if cell.top] or [replace(rest[0], text="")]
 
 
 def take_table(grid: Grid, drawing: Drawing) -> RuledTable | None:
@@ -49,7 +72,17 @@ def take_table(grid: Grid, drawing: Drawing) -> RuledTable | None:
         last = len(grid.xs) - 1
         cells = [replace(c, top=last - c.right, left=c.top, bottom=last - c.left, right=c.bottom) for c in cells]
         return RuledTable(grid.box, cells, [])
-    return RuledTable(grid.box, cells, grid.xs)
+    unfinished = {
+        span.left
+        for span, found in lines.items()
+        if found and span.bottom == len(grid.ys) - 1 and _is_cut_off(_in_rows(found)[-1][-1], grid.box_of(span))
+    }
+    return RuledTable(grid.box, cells, grid.xs, unfinished)
+
+
+def _is_cut_off(line: Line, cell: Box) -> bool:
+    full = cell.right - line.box.right < 1.8 * line.size and cell.bottom - line.box.bottom < 1.5 * line.size
+    return full and len(line.text) > 5 and line.text[-1] not in "。．.）)" and not is_figure(kind_of(line.text))
 
 
 def _is_table(grid: Grid, inside: dict[Span, list[Glyph]]) -> bool:
@@ -90,11 +123,13 @@ def _cells(
     by_top: dict[int, dict[Span, Rows]] = {}
     for span in sorted(rows):
         by_top.setdefault(span.top, {})[span] = rows[span]
-    cuts = [_unruled_rows(by_top.get(top, {})) for top in range(len(grid.ys) - 1)]
+    cuts = [_unruled_rows(by_top.get(top, {}), grid) for top in range(len(grid.ys) - 1)]
     starts = [0, *accumulate(len(heights) + 1 for heights, _ in cuts)]
+    ruled_off = len(cuts) - 1 if len(cuts) <= 3 and len(cuts[-1][0]) > 1 else 0
     for span, content in rows.items():
         box = grid.box_of(span)
-        look = Look(fill_at(fills, box), all(line.bold for line in lines[span]))
+        fill = fill_at(fills, box) or RULED_OFF * (span.bottom <= ruled_off)
+        look = Look(fill, all(line.bold for line in lines[span]))
         cell = Cell("", starts[span.top], span.left, starts[span.bottom], span.right, look)
         heights, names_at = cuts[span.top]
         if len(content) > 1 and any(all(abs(a - b) < 2 * SNAP for a, b in zip(box, d, strict=True)) for d in diagonals):
@@ -105,7 +140,7 @@ def _cells(
                 parts.setdefault(cell.top + bisect_right(heights, row[0].place.middle[1]), []).append(row)
             yield from (replace(cell, text=_text(part), top=top, bottom=top + 1) for top, part in parts.items())
         else:
-            yield replace(cell, text=_text(content))
+            yield replace(cell, text=_text(content, box.width))
 
 
 def _in_rows(lines: list[Line]) -> Rows:
@@ -115,39 +150,71 @@ def _in_rows(lines: list[Line]) -> Rows:
     return [row for way in directions for row in rows_of_lines([line for line in lines if line.direction == way])]
 
 
-def _text(rows: Rows) -> str:
-    text = ""
+def _text(rows: Rows, width: float = 0) -> str:
+    """A line that leaves much of the cell's `width` unused was ended on purpose."""
+    text, ended = "", False
     for row in rows:
         line = " ".join(part.text for part in row)
         line = closed_up(line) if len(line) < 40 else line
         figures = text[-1:].isdigit() and line[0].isdigit()
-        text = line if not text else f"{text} {line}" if figures or starts_item(line) else joined(text, line)
+        text = line if not text else f"{text} {line}" if ended or figures or starts_item(line) else joined(text, line)
+        spare = width - (row[-1].box.right - row[0].box.left)
+        ended = not row[0].direction and spare > 5 * row[0].size and len(line) > 2 and line[-1] not in "、のはをにがと"
     return text
 
 
-def _unruled_rows(cells: dict[Span, Rows]) -> tuple[list[float], int]:
-    """Statistical tables draw no line between their rows. Returns where those part, and the column that names them.
+def _unruled_rows(cells: dict[Span, Rows], grid: Grid) -> tuple[list[float], int]:
+    """Many tables draw no line between their rows. Returns where those part, and the column that names them.
 
-    They show as a stack of figures, each level with a line of a cell to their left.
+    They show as a stack of values, each level with a line of a cell to their left.
     """
     stacks = {
         span: rows
         for span, rows in cells.items()
         if len(rows) > 1 and span.bottom == span.top + 1 and all(row[0].direction == ACROSS for row in rows)
     }
-    best: tuple[list[float], int] = ([], 0)
-    for span, rows in stacks.items():
-        kinds = [kind_of(row[-1].text) for row in rows]
-        if len(rows) <= len(best[0]) + 1 or sum(is_figure(k) or k in (MARK, PERIOD) for k in kinds) < 0.8 * len(rows):
-            continue
-        if sum(row[0].text[0] in "(（[<〈" for row in rows) * 2 == len(rows) == 2:
+    for span, values in sorted(stacks.items(), key=lambda item: -len(item[1])):
+        figures = _are_figures(values)
+        is_header = span.top == 0 and len(grid.ys) > 3
+        if not figures and (is_header or not _is_list(values, grid.xs[span.right])):
             continue
         for other, names in stacks.items():
-            level = sum(any(row[0].box.level_with(name[0].box) for name in names) for row in rows)
-            if other.left < span.left and level >= 0.7 * len(rows):
-                # A name that takes more lines, or a group's name, starts a row of its own unless it is too close.
-                middles = sorted(row[0].box.middle[1] for row in (*rows, *names))
-                size = rows[0][0].size
-                best = [(a + b) / 2 for a, b in pairwise(middles) if b - a > 0.8 * size], other.left
-                break
-    return best
+            level = sum(any(abs(row[0].box.top - name[0].box.top) < row[0].size for name in names) for row in values)
+            edge = grid.xs[other.right]
+            if (
+                other.left < span.left
+                and level >= 0.7 * len(values)
+                and (figures or _is_list(names, edge) or len(names) == level == len(values))
+            ):
+                wrapped = [
+                    (upper[0].box.middle[1], lower[0].box.middle[1])
+                    for upper, lower in pairwise(names)
+                    if _is_full(upper, edge) and not (_is_beside(upper, values) and _is_beside(lower, values))
+                ]
+                middles = sorted(row[0].box.middle[1] for row in (*values, *names))
+                cuts = ((a + b) / 2 for a, b in pairwise(middles) if b - a > 0.8 * values[0][0].size)
+                return [cut for cut in cuts if not any(a < cut < b for a, b in wrapped)], other.left
+    return [], 0
+
+
+def _is_beside(row: list[Line], others: Rows) -> bool:
+    return any(row[0].box.level_with(other[0].box) for other in others)
+
+
+def _is_full(row: list[Line], edge: float) -> bool:
+    return edge - row[-1].box.right < 1.8 * row[-1].size
+
+
+def _are_figures(rows: Rows) -> bool:
+    """A figure over one in brackets, such as last year's, is a single value."""
+    paired = len(rows) == 2 and rows[1][0].text[0] in "(（[<〈"
+    return not paired and sum(_is_value(row[-1].text) for row in rows) >= 0.8 * len(rows)
+
+
+def _is_value(text: str) -> bool:
+    return is_figure(kind_of(text)) or kind_of(text) in (MARK, PERIOD) or (text[:-1].isdigit() and len(text) < 8)
+
+
+def _is_list(rows: Rows, edge: float) -> bool:
+    ended = sum(not _is_full(row, edge) and not starts_item(row[0].text) and row[-1].text[-1] != "。" for row in rows)
+    return len(rows) > 3 and ended >= 0.7 * len(rows)

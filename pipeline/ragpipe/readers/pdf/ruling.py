@@ -152,6 +152,10 @@ def _grid(across: list[Rule], down: list[Rule]) -> Grid | None:
     (ys, at_y), (xs, at_x) = _walls(across, down), _walls(down, across)
     if len(xs) < 3 or len(ys) < 2 or len(xs) * len(ys) > _MOST_SQUARES:
         return None
+    top_line = merged(((rule.start, rule.end) for rule in at_y[0]), 4 * SNAP)
+    if len(top_line) > 1:
+        # Boxes of a diagram, which a connecting line has joined.
+        return None
     above, beside = _drawn(at_y, xs), _drawn(at_x, ys)
     spans: dict[tuple[int, int], Span] = {}
     ragged = 0

@@ -22,10 +22,10 @@ _DATE = re.compile(
 )
 _TIME = re.compile(r"(?:午[前後])?\d{1,2}(?::\d\d|時(?!間)).*")
 _PERIOD = re.compile(
-    r"(?:19|20)\d\d|(?:FY|[RHQ])\d{1,4}(?:年度?|\.\d\d?)?|\dQ|(?:19|20)\d\d[/.]\d\d?"
+    r"(?:19|20)\d\d(?:\(.{1,6}\)年度?)?|(?:FY|[RHQ])\d{1,4}(?:年度?|\.\d\d?)?|\dQ|(?:19|20)\d\d[/.]\d\d?"
     r"|(?:令和|平成|昭和)?(?:[\d元.]{1,4}(?:年度?|[かヶカケヵ箇]?月))+(?:末|期|目|以上|以内|未満|[~〜].*|\(.*)?"
 )
-_CODE = re.compile(r"(?=.*[\d_@/])[!-~]{3,}")
+_CODE = re.compile(r"(?=.*[\d_@/])[!-~]{3,}|[A-Z]\d")
 # Words that stand where a figure could.
 _MARK = re.compile(
     r"[\W_ー〇]+|[xX]|無料|有料|無償|な[しい]|無し?|あり|有り?|未定|不要|不明|不可|可|実費|免除|同[上左右]|応相談|対象外|非公[開表]"
@@ -37,13 +37,15 @@ _COLUMN_NAME = re.compile(
     r"|分類|種類|類型|形式|書式|番号|項番|記号|コード|料金|賃金|代金|価格|割合|日付|日時|[^曜]日|曜日|期間|時間|時刻|時期|期限|納期|年度|年月"
     r"|場所|箇所|住所|地域|所在地|産地|担当|部署|部門|所属|役職|職種|年齢|対象|範囲|条件|要件|基準|方法|手段|手順|理由|事由|原因"
     r"|目的|用途|状態|状況|結果|実績|予算|売上|在庫|残高|合計|単位|定義|意味|用語|質問|回答|答え|タイトル|本文|商品|製品|品番|型番|書類|機能"
-    r"|役割|対応|対策|課題|評価|必須|有無|可否|頻度|順位|上限|下限|日当|電話|メール|アドレス|カテゴリー?|ステータス|サイズ|コメント|メモ"
+    r"|観点|分野|機関|事例|部位|業種|職位|資格|所要|効果|特徴|ポイント|要点|留意点|注意点|根拠|出典|成分|材質|仕様|規格|重量|面積"
+    r"|容量|定員|人員|窓口|取引先|仕入先|得意先|顧客|勤務地|責任|作業|業務|工程|進捗|優先度|重要度|影響|リスク|条文|条項|役割|対応|対策|課題|評価|必須|有無|可否|頻度|順位|上限|下限|日当|電話|メール|アドレス|カテゴリー?|ステータス|サイズ|コメント|メモ"
     r"|(?<![a-z])(?:no|id|url|tel|name|title|text|item|type|kind|category|description|notes?|remarks?|comments?|date|time|price"
     r"|cost|amount|total|count|quantity|qty|rate|value|unit|status|code|number|question|answer|address|e?-?mail|phone"
     r"|department|owner|product|size|colou?r|age|city|country|region|role|term|definition|example|default)|^[#qa計])$",
     re.I,
 )
 _NOTE = re.compile(r"(?<=.)[(\[<※*].*|[\d.:\s]+$")
+_BARE_UNIT = re.compile(r"\(?(?:[十百千万億兆]{0,2}(?:[円人件社台個株戸%]|ドル|トン|世帯)|時間|ポイント|k[gm]|ha)\)?")
 _UNIT_NOTE = re.compile(r".+\((?:単位.*|[千万百億]*[円人件%]|[a-z]{1,3})\)")
 
 
@@ -77,6 +79,18 @@ def is_note(text: str) -> bool:
     return bool(re.match(r"[※*＊■□●◆◇▼【＜<]|[(（]?(?:注|出[典所]|備考|単位)[\d\W]|以上$", text))
 
 
+def is_unit(text: str) -> bool:
+    """Statistical tables give the units of their columns in a row under the names."""
+    return bool(_BARE_UNIT.fullmatch(_squeezed(text)))
+
+
+@lru_cache(maxsize=4096)
+def shape_of(text: str) -> str:
+    """What 1位 and 2位, or A0 and T99, have in common. Empty for a text without digits."""
+    text = _squeezed(text[:LABEL_CHARS])
+    return re.sub(r"[A-Z]+", "A", re.sub(r"\d[\d,.]*", "9", text)) if re.search(r"\d", text) else ""
+
+
 def is_figure(kind: str) -> bool:
     return kind[0] == "#"
 
@@ -85,7 +99,7 @@ def is_figure(kind: str) -> bool:
 def names_a_column(text: str) -> bool:
     """Whether it is the sort of word that heads a column or a form's field, such as 区分, 金額 or 担当者."""
     if kind_of(text) != WORD:
-        return False
+        return text in ("#", "＃", "№")
     text = _squeezed(text)
     name = _NOTE.sub("", text)
     return len(name) <= 16 and bool(_COLUMN_NAME.search(name) or _UNIT_NOTE.fullmatch(text))

@@ -5,9 +5,10 @@ from itertools import groupby, takewhile
 
 from ragpipe.errors import AccessError
 from ragpipe.readers.access_fields import honoured_name
+from ragpipe.readers.tables.evidence import SAMPLE_ROWS, find_header, may_be_header, starts_table
 from ragpipe.readers.tables.grid import Cell, Row
-from ragpipe.readers.tables.header import SAMPLE_ROWS, Header, find_header, may_be_header
-from ragpipe.readers.tables.kinds import SENTENCE, WORD, is_figure, is_note, kind_of, names_a_column
+from ragpipe.readers.tables.header import Header
+from ragpipe.readers.tables.kinds import SENTENCE, WORD, is_figure, is_note, is_unit, kind_of, names_a_column
 from ragpipe.readers.wrapping import on_one_line
 
 _REPEATED_CHARS = 80
@@ -33,10 +34,16 @@ class Table:
             is_next = self.header and self.header.is_like(row)
             may_start = is_next or (self.header is continues and may_be_header(rows, 0, index))
             if may_start and (found := find_header(rows[index : index + SAMPLE_ROWS])):
-                self.header = found
-                self.lines += ((item.number, line(plain(item.own))) for item in found.rows)
-                index += len(found.rows)
-                continue
+                end = index + len(found.rows)
+                repeats = self.header and self.header.is_repeated_by(row)
+                if (
+                    not is_next
+                    or repeats
+                    or starts_table(found, rows[max(0, index - 3) : index], rows[end : end + SAMPLE_ROWS])
+                ):
+                    self.header, index = found, end
+                    self.lines += ((item.number, line(plain(item.own))) for item in found.rows)
+                    continue
             if self.header:
                 self.lines.append((row.number, line(labelled(row, self.header))))
             else:
@@ -70,6 +77,8 @@ def _shown(row: Row) -> list[Cell]:
 def labelled(row: Row, header: Header) -> Labelled:
     if len(row.cells) == 1 and (row.cells[0].emphasised or is_note(row.cells[0].text)):
         return plain(row.cells)
+    if len(row.own) > 2 and all(is_unit(cell.text) for cell in row.own[1:]):
+        return plain(row.own)
     values = [(header.label(cell), on_one_line(cell.text)) for cell in _shown(row)]
     return [
         (label if number == 0 and label != text else "", text)
@@ -86,7 +95,10 @@ def without_header(rows: Sequence[Row]) -> Iterator[tuple[int, str]]:
     if rest and _has_names_down_the_side(rest):
         yield from _by_column(rest)
     else:
-        yield from ((row.number, line(_as_form(row, rest))) for row in rest)
+        named = [row.cells[0].emphasised and not row.cells[1].emphasised for row in rest if len(row.cells) > 1]
+        # Among stripes, a shaded cell beside a white one is chance.
+        is_form = sum(named) * 2 > len(named)
+        yield from ((row.number, line(_as_form(row, rest) if is_form else plain(_shown(row)))) for row in rest)
 
 
 def _as_form(row: Row, rows: Sequence[Row]) -> Labelled:

@@ -1,14 +1,17 @@
 """Where a sheet's tables begin and end, among its titles, forms and prose."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from ragpipe.readers.tables.evidence import SAMPLE_ROWS, find_header, may_be_header, starts_table, usual_kind
 from ragpipe.readers.tables.grid import Cell, Row
-from ragpipe.readers.tables.header import SAMPLE_ROWS, Header, find_header, may_be_header, usual_kind
+from ragpipe.readers.tables.header import Header
 from ragpipe.readers.tables.kinds import MARK, SENTENCE, WORD, is_figure, is_note, kind_of
 
 _INTERRUPTION_ROWS = 3
+_FOOTNOTE = re.compile(r"[(（]?[※＊*注] ?\d{0,2}[)）]?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,10 +24,14 @@ class Region:
 
 def regions(rows: Sequence[Row]) -> Iterator[Region]:
     done = run = index = 0
+    header: Header | None = None
     while index < len(rows):
         if index and _is_set_apart(rows[index - 1], rows[index]):
             run = index
-        header = header_at(rows, index) if may_be_header(rows, run, index) else None
+        if header and header.is_repeated_by(rows[index]) and index == done:
+            header = header_at(rows[index : index + SAMPLE_ROWS], 0)
+        else:
+            header = header_at(rows, index) if may_be_header(rows, run, index) else None
         if not header:
             index += 1
             continue
@@ -69,7 +76,17 @@ def header_at(rows: Sequence[Row], index: int) -> Header | None:
     if not declared and (_is_boxed(block[1]) > _is_boxed(block[0]) and not any(c.emphasised for c in block[0].cells)):
         return None
     tabular = declared or any(len(row.cells) > 1 or _is_boxed(row) for row in block[1:3])
-    return find_header(block) if tabular else None
+    header = find_header(block) if tabular else None
+    if header and index and not has_gap(rows[index - 1], rows[index]) and _is_same_grid(rows[index - 1], rows[index]):
+        before = rows[max(0, index - 3) : index]
+        return header if starts_table(header, before, block[len(header.rows) :]) else None
+    return header
+
+
+def _is_same_grid(above: Row, row: Row) -> bool:
+    return _is_boxed(above) == _is_boxed(row) and {cell.left for cell in above.cells} <= {
+        cell.left for cell in row.cells
+    }
 
 
 class _Body:
@@ -88,6 +105,10 @@ class _Body:
     def _belongs(self, index: int) -> bool:
         above, row = self._rows[index - 1 : index + 1]
         gap = has_gap(above, row)
+        if _FOOTNOTE.fullmatch(row.cells[0].text) and len(row.cells) == 2 and not _is_boxed(row):
+            return False
+        if self._header.is_repeated_by(row):
+            return False
         after_caption = len(above.cells) == 1 < len(self._header.leaves) and not _is_boxed(above)
         if (gap or after_caption or self._header.is_like(row)) and len(row.cells) > 1 and header_at(self._rows, index):
             return False

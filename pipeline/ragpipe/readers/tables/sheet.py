@@ -8,8 +8,8 @@ from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.record import require
 from ragpipe.readers.tables import fields
 from ragpipe.readers.tables.boxes import boxed_rows
+from ragpipe.readers.tables.evidence import SAMPLE_ROWS
 from ragpipe.readers.tables.grid import Cell, Row, rows_of
-from ragpipe.readers.tables.header import SAMPLE_ROWS
 from ragpipe.readers.tables.kinds import CODE, PERIOD, WORD, kind_of
 from ragpipe.readers.tables.regions import Region, regions
 from ragpipe.readers.tables.sheet_records import Sheet, access_header, restricted_records
