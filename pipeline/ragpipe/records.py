@@ -1,4 +1,7 @@
-"""The frozen records that pass between ragpipe's parts."""
+"""The frozen records that pass between ragpipe's parts.
+
+Those that are pickled by the thousand have no slots, with which that takes five times as long.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,7 +17,7 @@ CONTENTS = "contents"
 """Marks a table of contents."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Section:
     """Where a stretch of a document's text came from. It runs from `start` to the next section's start.
 
@@ -31,7 +34,7 @@ class Section:
     """What is special about this text: `RECOGNISED` or `CONTENTS`."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Access:
     """Who may see a document, and when. Times are seconds since the epoch, and both ends count."""
 
@@ -52,7 +55,7 @@ class Caller:
     as_of: datetime | date | str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Document:
     """One searchable unit: a whole file, or one record of a file that holds many."""
 
@@ -71,7 +74,7 @@ class Document:
     """Who may see it. Access fields in `metadata` and the options of a run narrow this further."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Chunk:
     """A passage of a document. The `before + text + after` of its chunks, in order, are the document's text."""
 

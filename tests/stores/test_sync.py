@@ -8,6 +8,7 @@ import pytest
 
 from kit import MINILM, assert_same_ranking, counts, found, texts, write, write_records
 from ragpipe import Caller, Index, RagpipeError
+from ragpipe.ingest import analysis
 from ragpipe.errors import ModelError
 from ragpipe.ingest import averages, commit
 from ragpipe.models import Embedder
@@ -326,3 +327,13 @@ def test_an_edited_index_ranks_like_a_fresh_one(index, new_index, tmp_path, seed
     for query in words:
         for mode in ("bm25", "dense", "hybrid"):
             assert_same_ranking(index, fresh, query, mode=mode)
+
+
+def test_analysis_in_worker_processes_gives_the_same_index(new_index, monkeypatch):
+    records = [{"id": f"d{n}", "text": f"規程{n}の休暇{'と手当' * (n % 5)} XR-{n}"} for n in range(60)]
+    here, spread = new_index("server"), new_index("server")
+    here.add(records, model="none")
+    monkeypatch.setattr(analysis, "_BATCH_CHARACTERS", 200)
+    monkeypatch.setattr(analysis, "cores", lambda: 2)
+    spread.add(records, model="none")
+    assert_same_ranking(here, spread, "XR-50 の休暇と手当", k=60)

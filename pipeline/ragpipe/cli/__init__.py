@@ -1,5 +1,6 @@
 """The `ragpipe` command. Commands parse, call `Index` and print; each module loads when its command runs."""
 
+import gc
 import io
 import logging
 import sys
@@ -85,6 +86,8 @@ def main() -> None:
       ragpipe ingest handbook/
       ragpipe query "有給はいつから取れますか？"
     """
+    # Imports and ingests make millions of objects and few cycles. Python's own pace would cost a tenth of the time.
+    gc.set_threshold(50_000, 20, 20)
     # JSON is UTF-8 wherever it goes, and a pipe on Windows or under cron is not by default.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

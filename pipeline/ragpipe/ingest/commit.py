@@ -33,7 +33,7 @@ class Commit:
     def count_embeddings(self) -> None:
         """For a dry run."""
         new: set[str] = set()
-        for planned in batches(self._ledger.queued("planned") if self._encoders.manifest.model else (), BATCH):
+        for planned in batches(self._plan.planned() if self._encoders.manifest.model else (), BATCH):
             digests = {point.tracking.embedded for point in planned}
             new |= digests - self._known_vectors(digests).keys()
         self._report.embedded += len(new)
@@ -94,8 +94,8 @@ class Commit:
         return stale
 
     def _write(self, totals: Totals) -> None:
-        done, total = 0, self._ledger.length("planned")
-        for planned in batches(self._ledger.queued("planned"), BATCH):
+        done, total = 0, self._plan.to_write
+        for planned in batches(self._plan.planned(), BATCH):
             self._progress("Indexing", done, total)
             vectors = self._dense(planned)
             with self._watch.stage("write"):
@@ -113,8 +113,8 @@ class Commit:
         sparse = bm25.document_vectors(self._encoders.analyzer, [point.counts for point in planned], means)
         made = []
         for point, mean, vector, weights in zip(planned, means, dense, sparse, strict=True):
-            tracking = tracking_payload(point.tracking._replace(averages=tuple(mean)), point.provenance)
-            made.append(Point(point.id, point.payload | tracking, vector, weights))
+            tracking = point.tracking._replace(lengths=point.counts.lengths, averages=tuple(mean))
+            made.append(Point(point.id, point.payload | tracking_payload(tracking, point.provenance), vector, weights))
         return made
 
     def _dense(self, planned: Sequence[Planned]) -> Sequence[list[float] | None]:
@@ -191,4 +191,4 @@ class Commit:
     def _as_planned(self, point: Point) -> Planned:
         old = StoredChunk.from_point(point)
         counts, _ = passages.analyse(self._encoders.analyzer, old.doc_id, old.title, old.source, old.chunk)
-        return Planned(point.id, point.payload, old.provenance, old.tracking, counts, "", False)
+        return Planned(point.id, point.payload, old.provenance, old.tracking, "", False, counts)

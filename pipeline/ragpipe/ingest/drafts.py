@@ -10,7 +10,6 @@ from ragpipe.encoders import Encoders
 from ragpipe.errors import ReadError
 from ragpipe.ingest.offers import Offer
 from ragpipe.lexical import bm25
-from ragpipe.lexical.analyzers import Analyzer
 from ragpipe.records import Chunk
 from ragpipe.stored import access, bookkeeping, passages, points, sentences
 from ragpipe.stored import chunk as stored
@@ -18,6 +17,7 @@ from ragpipe.stored.access import OPEN
 
 _LONGEST = {"title": 10_000, "id": 2_000, "metadata": 200_000}
 """In characters. Every chunk of a document repeats these."""
+_NOT_ANALYSED = bm25.Counts(b"", ())
 
 
 class Piece(NamedTuple):
@@ -26,18 +26,20 @@ class Piece(NamedTuple):
     chunk: Chunk
 
 
-class Planned(NamedTuple):
-    """A point that lacks only its dense vector, and the averages that turn its counts into BM25 weights."""
+@dataclass
+class Planned:
+    """A point that lacks only its vectors."""
 
     id: str
     payload: dict[str, Any]
     provenance: stored.Provenance
     tracking: stored.Tracking
-    counts: bm25.Counts
     text: str
     """What is embedded."""
     completes: bool
     """Its document's new version is whole once this is stored."""
+    counts: bm25.Counts = _NOT_ANALYSED
+    """Set by `Analysis`. With the average lengths, they give its BM25 weights."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +69,7 @@ class Draft:
             pieces.append(Piece(points.point_id(key, number, link), fingerprint, chunk))
         return cls(offer, metadata, pieces)
 
-    def planned(self, numbers: Sequence[int], analyzer: Analyzer, *, dense: bool) -> list[Planned]:
+    def planned(self, numbers: Sequence[int], *, dense: bool) -> list[Planned]:
         """The points of these chunks."""
         document, provenance = self.offer.document, self.offer.provenance
         shared = stored.document_payload(document, self.metadata_json, self.offer.modified)
@@ -76,7 +78,6 @@ class Draft:
         for number in numbers:
             point_id, fingerprint, chunk = self.pieces[number]
             last = number == len(self.pieces) - 1
-            counts, codes = passages.analyse(analyzer, document.id, document.title, document.source, chunk)
             text = passages.embedded_text(document.title, chunk) if dense else ""
             embedded = points.digest(text) if dense else ""
             lookup = [points.keyword("file", provenance.path), *([points.keyword("vector", embedded)] if dense else ())]
@@ -85,8 +86,8 @@ class Draft:
                 landmarks = sentences.landmarks(found) + [sentences.whole(everything)] * last
                 lookup += bookkeeping.restricted_keywords(document.access, landmarks)
             payload = shared | stored.chunk_payload(point_id, chunk)
-            payload |= {"codes": codes, "lookup": lookup, "fingerprint": fingerprint}
+            payload |= {"lookup": lookup, "fingerprint": fingerprint}
             previous = points.link_of(self.pieces[number - 1].id) if number else ""
-            tracking = stored.Tracking(previous, last, written, characters, embedded, tuple(counts.lengths), ())
-            made.append(Planned(point_id, payload, provenance, tracking, counts, text, number == numbers[-1]))
+            tracking = stored.Tracking(previous, last, written, characters, embedded, (), ())
+            made.append(Planned(point_id, payload, provenance, tracking, text, number == numbers[-1]))
         return made

@@ -35,6 +35,7 @@ class Ledger:
     def __init__(self) -> None:
         self._db = sqlite3.connect("")
         self._db.executescript(_SCHEMA)
+        self._any_doomed = False
 
     @classmethod
     @contextmanager
@@ -71,10 +72,13 @@ class Ledger:
         return next(self._values("SELECT place FROM decided WHERE key = ?", key), None)
 
     def doom(self, heads: Iterable[ChunkHead]) -> None:
+        self._any_doomed = True
         self._db.executemany("INSERT OR IGNORE INTO doomed VALUES (?, ?)", ((head.key, head.id) for head in heads))
 
     def take_doomed(self, most: int, keys: Sequence[str] | None = None) -> list[str]:
         """Some of the points to delete, of these documents or of any. Each is given once."""
+        if not self._any_doomed:
+            return []
         among, values = ("", ()) if keys is None else (f"WHERE key {_AMONG}", (json.dumps(keys),))
         rows = self._db.execute(f"SELECT key, id FROM doomed {among} LIMIT ?", (*values, most)).fetchall()
         self._db.executemany("DELETE FROM doomed WHERE key = ? AND id = ?", rows)

@@ -4,13 +4,15 @@ It gives BM25 its average lengths, and the progress bar its total, before the fi
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from ragpipe.encoders import Encoders
 from ragpipe.filters import Filter, HasId
+from ragpipe.ingest.analysis import Analysis
 from ragpipe.ingest.batches import batches
-from ragpipe.ingest.drafts import Draft
+from ragpipe.ingest.drafts import Draft, Planned
 from ragpipe.ingest.guard import trace_of
 from ragpipe.ingest.ledger import Ledger
 from ragpipe.ingest.offers import Offer
@@ -51,7 +53,15 @@ class Plan:
     lost: dict[str, Share] = field(default_factory=lambda: defaultdict(Share))
     """By file, the documents that the run removes, or gives to another file."""
     remember_restricted: bool = False
+    to_write: int = 0
+    """The number of planned points."""
     _removed: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.analysis = Analysis(self.encoders.analyzer, self._analysed)
+
+    def planned(self) -> Iterator[Planned]:
+        return chain.from_iterable(self.ledger.queued("planned"))
 
     def load(self, among: Filter) -> None:
         if self.store:
@@ -133,8 +143,10 @@ class Plan:
 
     def close(self) -> None:
         """Work out what the removals mean for access, now that all that takes their place is known."""
+        with self.watch.stage("analyse"):
+            self.analysis.finish()
         heads = (head for key in self._removed for head in documents.whole_version(self.ledger.stored(key)))
-        guarded = any(self.ledger.queued("planned")) and self.remember_restricted
+        guarded = self.to_write and self.remember_restricted
         ids = (head.id for head in heads if guarded or head.access != OPEN)
         if self.store is None or self.dry_run:
             return
@@ -154,13 +166,13 @@ class Plan:
 
     def _write(self, draft: Draft, numbers: Sequence[int], known: dict[str, ChunkHead]) -> None:
         offer, allowed = draft.offer, draft.offer.document.access
+        document = offer.document
         with self.watch.stage("analyse"):
-            planned = draft.planned(numbers, self.encoders.analyzer, dense=bool(self.encoders.manifest.model))
-        for point in planned:
-            if head := known.get(point.id):
-                self.change.count(allowed.tenant_id, head.tracking.lengths, last=head.tracking.last, sign=-1)
-            self.change.count(allowed.tenant_id, point.tracking.lengths, last=point.tracking.last)
-        self.ledger.enqueue("planned", planned)
+            planned = draft.planned(numbers, dense=bool(self.encoders.manifest.model))
+            for number, point in zip(numbers, planned, strict=True):
+                if head := known.get(point.id):
+                    self.change.count(allowed.tenant_id, head.tracking.lengths, last=head.tracking.last, sign=-1)
+                self.analysis.add(point, (document.id, document.title, document.source, draft.pieces[number].chunk))
         if allowed != OPEN and self.remember_restricted:
             found = sentences.sentences(offer.document.text)
             marks = [sentences.whole(found)]
@@ -169,6 +181,12 @@ class Plan:
             trace = Trace(*described, sum(found.values()), frozenset([*found, *marks]))
             marks += [mark for point in planned for mark in point.payload["lookup"] if mark in found]
             self.ledger.add_restricted(trace, marks)
+
+    def _analysed(self, planned: list[Planned]) -> None:
+        for point in planned:
+            self.change.count(point.payload["tenant_id"], point.counts.lengths, last=point.tracking.last)
+        self.ledger.enqueue("planned", [planned])
+        self.to_write += len(planned)
 
     def _drop(self, heads: Sequence[ChunkHead], *, successor: Access) -> None:
         if heads:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
 from ragpipe.encoders import Encoders
@@ -72,8 +72,9 @@ class Writer:
         """Plan inside this context; leaving it carries the plan out. The caller is inside `store.writing`."""
         with Ledger.temporary() as ledger:
             writer = cls(store, encoders, ledger, progress, exists=exists, dry_run=dry_run)
-            yield writer
-            writer._commit()
+            with closing(writer.plan.analysis):
+                yield writer
+                writer._commit()
 
     def offer(self, offer: Offer) -> None:
         document = offer.document

@@ -28,7 +28,7 @@ from ragpipe.store.state import OURS, SPARE_FILE, STATE_FILE, State, sizes_of
 _RESERVE = 64 << 20
 # Changes since the last optimisation slow down opening, which a waiting query has to do.
 _LOOSE_AT_REST = 4_000
-_LOOSE_WHILE_WRITING = 25_000
+_LOOSE_WHILE_WRITING = 150_000
 # Up to this many changes are made durable in the engine's log alone, which takes a hundredth of the time of a flush.
 _MOST_ONLY_LOGGED = 1_000 if sys.platform == "linux" else 0
 _PUBLISH_EVERY = 60.0

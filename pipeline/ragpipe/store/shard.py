@@ -21,19 +21,15 @@ class Shard:
         self.engine = edge.EdgeShard.load(str(path))
         self._universal: dict[filters.Match, bool] = {}
         self._points: int | None = None
+        self._unused: dict[str, list[str]] = {}
+        """The fields that no point has yet, each with the indexes that it will need."""
+        for field in sorted(protocol.PAYLOAD_INDEXES.keys() - self.engine.info().payload_schema.keys()):
+            self._unused.setdefault(field.partition("[")[0], []).append(field)
 
     @staticmethod
     def create(path: Path, manifest: Manifest) -> None:
         path.mkdir()
-        engine = edge.EdgeShard.create(str(path), _config(manifest))
-        try:
-            for field, kind in protocol.PAYLOAD_INDEXES.items():
-                links = field in protocol.GRAPH_FIELDS
-                keyword = edge.KeywordIndexParams(is_tenant=field == protocol.TENANT_FIELD, enable_hnsw=links)
-                schema = keyword if kind == "keyword" else edge.FloatIndexParams(enable_hnsw=links)
-                engine.update(edge.UpdateOperation.create_field_index(field, schema))
-        finally:
-            engine.close()
+        edge.EdgeShard.create(str(path), _config(manifest)).close()
 
     @staticmethod
     def optimize(path: Path, manifest: Manifest, *, merge: bool) -> None:
@@ -45,6 +41,7 @@ class Shard:
             engine.close()
 
     def upsert(self, points: Sequence[Point], only_existing: bool) -> None:
+        self._index_new_fields([point.payload for point in points])
         converted = []
         for point in points:
             vectors = {DENSE: point.dense, SPARSE: point.sparse}
@@ -60,9 +57,12 @@ class Shard:
 
     def set_fields(self, where: filters.Filter, fields: Mapping[str, Any]) -> None:
         self._universal = {}
-        self.engine.update(edge.UpdateOperation.set_payload_by_filter(_filter(where), dict(fields)))
+        self._index_new_fields([fields])
+        self.engine.update(edge.UpdateOperation.set_payload_by_filter(self._filter(where), dict(fields)))
 
     def facet(self, key: str, where: filters.Filter) -> dict[str, int]:
+        if key in self._unused:
+            return {}
         request = edge.FacetRequest(key, protocol.MOST_FACETS, exact=True, filter=self._unless_universal(where))
         return {str(hit.value): hit.count for hit in self.engine.facet(request).hits if hit.count}
 
@@ -70,7 +70,7 @@ class Shard:
         if where and self._is_universal(where):
             return self.count() - self.count(protocol.BOOKKEEPING)
         if where:
-            return self.engine.count(edge.CountRequest(exact=True, filter=_filter(where)))
+            return self.engine.count(edge.CountRequest(exact=True, filter=self._filter(where)))
         if self._points is None:
             self._points = self.engine.count(edge.CountRequest(exact=True))
         return self._points
@@ -81,7 +81,7 @@ class Shard:
         request = edge.ScrollRequest(
             offset=offset,
             limit=limit,
-            filter=_filter(where) if where else None,
+            filter=self._filter(where) if where else None,
             with_payload=True if fields is None else list(fields) or False,
             with_vector=[DENSE] if dense else False,
         )
@@ -127,8 +127,8 @@ class Shard:
     def _unless_universal(self, where: filters.Filter) -> edge.Filter | None:
         """For a request that only chunks can answer: drop an access filter that every chunk passes."""
         if isinstance(where, filters.AllOf) and where.conditions[1:] and self._is_universal(where.conditions[0]):
-            return _filter(filters.AllOf(*where.conditions[1:]))
-        return None if self._is_universal(where) else _filter(where)
+            return self._filter(filters.AllOf(*where.conditions[1:]))
+        return None if self._is_universal(where) else self._filter(where)
 
     def _is_universal(self, where: filters.Filter) -> bool:
         """Nobody else can write while the shard is open, so the answer holds until our own next change."""
@@ -141,6 +141,42 @@ class Shard:
                 self._universal.clear()
             self._universal[first] = self.count(first) + self.count(protocol.BOOKKEEPING) == self.count()
         return self._universal[first]
+
+    def _index_new_fields(self, payloads: Sequence[Mapping[str, Any]]) -> None:
+        """A field gets its index when a point first has it, since each index slows every opening and optimisation."""
+        for name in [name for name in self._unused if any(name in payload for payload in payloads)]:
+            for field in self._unused.pop(name):
+                links = field in protocol.GRAPH_FIELDS
+                keyword = edge.KeywordIndexParams(is_tenant=field == protocol.TENANT_FIELD, enable_hnsw=links)
+                is_keyword = protocol.PAYLOAD_INDEXES[field] == "keyword"
+                schema = keyword if is_keyword else edge.FloatIndexParams(enable_hnsw=links)
+                self.engine.update(edge.UpdateOperation.create_field_index(field, schema))
+
+    def _filter(self, where: filters.Filter) -> edge.Filter:
+        condition = self._condition(where)
+        return condition if isinstance(condition, edge.Filter) else edge.Filter(must=[condition])
+
+    def _condition(self, where: filters.Filter) -> Any:
+        match where:
+            case filters.Match(key) | filters.Range(key) | filters.Nested(key) if key in self._unused:
+                # No point has the field. With no index to say so, the engine would read them all.
+                return edge.HasIdCondition(set())
+            case filters.Match(key, values):
+                return edge.FieldCondition(key, match=edge.MatchAny(list(values)))
+            case filters.Range(key, gt, gte, lt, lte):
+                return edge.FieldCondition(key, range=edge.RangeFloat(gt=gt, gte=gte, lt=lt, lte=lte))
+            case filters.HasId(ids):
+                return edge.HasIdCondition(set(ids))
+            case filters.HasVector(name):
+                return edge.HasVectorCondition(name)
+            case filters.Nested(key, inner):
+                return edge.NestedCondition(key, self._filter(inner))
+            case filters.Not(inner):
+                return edge.Filter(must_not=[self._condition(inner)])
+            case filters.AllOf():
+                return edge.Filter(must=[self._condition(inner) for inner in where.conditions])
+            case filters.AnyOf():
+                return edge.Filter(should=[self._condition(inner) for inner in where.conditions])
 
 
 def _config(manifest: Manifest, *, merge: bool = True) -> edge.EdgeConfig:
@@ -163,28 +199,3 @@ def _config(manifest: Manifest, *, merge: bool = True) -> edge.EdgeConfig:
 
 def _vector(vector: list[float] | Sparse) -> Any:
     return edge.SparseVector(vector.indices, vector.values) if isinstance(vector, Sparse) else vector
-
-
-def _filter(where: filters.Filter) -> edge.Filter:
-    condition = _condition(where)
-    return condition if isinstance(condition, edge.Filter) else edge.Filter(must=[condition])
-
-
-def _condition(where: filters.Filter) -> Any:
-    match where:
-        case filters.Match(key, values):
-            return edge.FieldCondition(key, match=edge.MatchAny(list(values)))
-        case filters.Range(key, gt, gte, lt, lte):
-            return edge.FieldCondition(key, range=edge.RangeFloat(gt=gt, gte=gte, lt=lt, lte=lte))
-        case filters.HasId(ids):
-            return edge.HasIdCondition(set(ids))
-        case filters.HasVector(name):
-            return edge.HasVectorCondition(name)
-        case filters.Nested(key, inner):
-            return edge.NestedCondition(key, _filter(inner))
-        case filters.Not(inner):
-            return edge.Filter(must_not=[_condition(inner)])
-        case filters.AllOf():
-            return edge.Filter(must=[_condition(inner) for inner in where.conditions])
-        case filters.AnyOf():
-            return edge.Filter(should=[_condition(inner) for inner in where.conditions])

@@ -17,7 +17,7 @@ FIELDS = tuple(field.name for field in dataclasses.fields(Access))
 OPEN = Access()
 HIGHEST_CLASSIFICATION = 1_000_000
 
-# Every point stores every field, so that no condition depends on how Qdrant treats a missing or empty one.
+# A guarded point stores every field, so that no condition depends on how Qdrant treats a missing or empty one.
 # Groups are prefixed, so that none of them can be mistaken for the mark of an absent acl.
 _EVERYONE = "*"
 _GROUP = "g:"
@@ -127,21 +127,23 @@ def from_text(text: str) -> Access:
 
 
 def to_payload(access: Access) -> dict[str, Any]:
+    """`gate` says whether the other fields need a look at all."""
     tenant = access.tenant_id or ""
+    if access == (Access(tenant) if tenant else OPEN):
+        return {"gate": f"open:{tenant}", "tenant_id": tenant}
     return {
+        "gate": f"guarded:{tenant}",
         "tenant_id": tenant,
         "acl": [_EVERYONE] if access.acl is None else [_GROUP + group for group in access.acl],
         "classification": access.classification,
         "valid_from": -_FOREVER if access.valid_from is None else access.valid_from,
         "valid_until": _FOREVER if access.valid_until is None else access.valid_until,
-        # One keyword that says whether the other fields need a look at all.
-        "gate": f"open:{tenant}" if access == Access(access.tenant_id) else f"guarded:{tenant}",
     }
 
 
 def from_payload(payload: Mapping[str, Any]) -> Access:
-    if payload["gate"] == "open:":
-        return OPEN
+    if payload["gate"].startswith("open:"):
+        return Access(payload["tenant_id"]) if payload["tenant_id"] else OPEN
     acl = payload["acl"]
     return Access(
         tenant_id=payload["tenant_id"] or None,

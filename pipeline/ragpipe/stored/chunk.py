@@ -14,9 +14,9 @@ from ragpipe.stored.access import OPEN
 CHUNKS = Not(BOOKKEEPING)
 """The points that are chunks, hidden ones too."""
 
-# `sync` is what format 1 has in place of `tracking`.
+# `sync` is what format 1 has in place of `tracking`, and `before`, `after` and `sections` in place of `layout`.
 HEAD_FIELDS = ("doc_id", "source", "place", "gate", *access.FIELDS, "tracking", "fingerprint", "sync")
-FIELDS = (*HEAD_FIELDS, *points.HIT_FIELDS, "before", "after", "sections", "marks", "modified")
+FIELDS = (*HEAD_FIELDS, *points.HIT_FIELDS, "layout", "marks", "modified", "before", "after", "sections")
 
 
 class Provenance(NamedTuple):
@@ -95,14 +95,15 @@ class StoredChunk(ChunkHead):
     def from_point(cls, point: Point) -> "StoredChunk":
         """The point needs `FIELDS`."""
         payload = point.payload
-        sections = (Section(s[0], tuple(s[1]), s[2], s[3], tuple(s[4:])) for s in payload["sections"])
+        layout = json.loads(payload["layout"]) if "layout" in payload else payload
+        sections = (Section(s[0], tuple(s[1]), s[2], s[3], tuple(s[4:])) for s in layout["sections"])
         chunk = Chunk(
             text=payload["text"],
             start=payload["start"],
-            headings=tuple(payload["headings"]),
+            headings=tuple(payload.get("headings", ())),
             location=payload["location"],
-            before=payload["before"],
-            after=payload["after"],
+            before=layout["before"],
+            after=layout["after"],
             sections=tuple(sections),
             marks=tuple(payload.get("marks", ())),
         )
@@ -126,15 +127,14 @@ def document_payload(document: Document, metadata_json: str, modified: float | N
 
 
 def chunk_payload(point_id: str, chunk: Chunk) -> dict[str, Any]:
+    """Every value slows the engine's writes and each index that it builds, so what no search reads is one string."""
+    sections = [[s.start, s.headings, s.location, s.line, *s.marks] for s in chunk.sections]
     return {
         "text": chunk.text,
         "start": chunk.start,
-        "headings": list(chunk.headings),
         "location": chunk.location,
-        "before": chunk.before,
-        "after": chunk.after,
-        "sections": [[s.start, list(s.headings), s.location, s.line, *s.marks] for s in chunk.sections],
-        "marks": list(chunk.marks),
+        "layout": points.to_json({"before": chunk.before, "after": chunk.after, "sections": sections}),
+        **{name: list(values) for name, values in (("headings", chunk.headings), ("marks", chunk.marks)) if values},
         # Spread evenly over [0, 1) and the same in every version, so that a range of it is a fixed sample.
         "lot": zlib.crc32(point_id[:-8].encode()) / 2**32,
     }

@@ -29,7 +29,7 @@ def to_payload(*fields: Mapping[str, Any]) -> dict[str, Any]:
             ranges.append({"key": tag(key, "number"), "value": number})
         elif (moment := dates.timestamp(value, zone=UTC)) is not None:
             ranges.append({"key": tag(key, "date"), "value": moment})
-    return {"tags": tags, "ranges": ranges}
+    return {"tags": tags, "ranges": ranges} if ranges else {"tags": tags}
 
 
 def tag(key: str, value: object) -> str:

@@ -1,0 +1,105 @@
+"""Finding the BM25 terms of planned chunks. A large run does that on all cores, while it goes on reading."""
+
+import pickle
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from queue import SimpleQueue
+from typing import TYPE_CHECKING
+
+from ragpipe.errors import ReadError, StoreError
+from ragpipe.lexical import analyzers, bm25
+from ragpipe.readers.pool import cores
+from ragpipe.readers.process import Process, Task
+from ragpipe.records import Chunk
+from ragpipe.stored import passages
+
+if TYPE_CHECKING:
+    from ragpipe.ingest.drafts import Planned
+
+Passage = tuple[str, str, str, Chunk]
+"""A document's id, title and source, and one of its chunks."""
+Terms = tuple[bm25.Counts, list[str]]
+
+_BATCH_CHARACTERS = 50_000
+# Analysing this many batches takes about as long as starting a worker.
+_BATCHES_BEFORE_WORKERS = 3
+# The planning process keeps no more than this many busy.
+_MOST_WORKERS = 4
+_SECONDS_A_BATCH = 600.0
+
+
+class Analysis:
+    def __init__(self, analyzer: analyzers.Analyzer, deliver: Callable[[list["Planned"]], None]) -> None:
+        """`deliver` gets the points with their terms, in the order in which they were added."""
+        self._name, self._deliver = analyzer.name, deliver
+        self._points: list[Planned] = []
+        self._passages: list[Passage] = []
+        self._characters = self._batches = 0
+        self._under_way: deque[tuple[list[Planned], Future[list[bytes]]]] = deque()
+        self._most = min(cores(), _MOST_WORKERS) if cores() > 1 else 0
+        self._threads = ThreadPoolExecutor(max(1, self._most))
+        self._workers: list[Process] = []
+        self._idle: SimpleQueue[Process] = SimpleQueue()
+
+    def add(self, point: "Planned", passage: Passage) -> None:
+        self._points.append(point)
+        self._passages.append(passage)
+        self._characters += len(passage[3].text) + 20
+        if self._characters >= _BATCH_CHARACTERS:
+            self._batches += 1
+            self._send(to_worker=self._most > 0 and self._batches > _BATCHES_BEFORE_WORKERS)
+            self._collect(leaving=2 * self._most)
+
+    def finish(self) -> None:
+        self._send(to_worker=bool(self._under_way))
+        self._collect(leaving=0)
+        self.close()
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.kill()
+        self._threads.shutdown(cancel_futures=True)
+        while self._workers:
+            self._workers.pop().close()
+
+    def _send(self, *, to_worker: bool) -> None:
+        points, texts = self._points, self._passages
+        self._points, self._passages, self._characters = [], [], 0
+        if not to_worker:
+            self._complete(points, list(_analysed(self._name, texts)))
+            return
+        if len(self._workers) < self._most and self._idle.empty():
+            self._workers.append(Process())
+            self._idle.put(self._workers[-1])
+        task = Task(Path("passages.txt"), pickle.dumps(partial(_analysed, self._name, texts)))
+        self._under_way.append((points, self._threads.submit(self._in_a_worker, task)))
+
+    def _in_a_worker(self, task: Task) -> list[bytes]:
+        worker = self._idle.get()
+        try:
+            return [reply for reply in worker.run(task, _SECONDS_A_BATCH) if isinstance(reply, bytes)]
+        finally:
+            self._idle.put(worker)
+
+    def _collect(self, *, leaving: int) -> None:
+        while len(self._under_way) > leaving:
+            points, replies = self._under_way.popleft()
+            try:
+                terms = [item for reply in replies.result() for item in pickle.loads(reply)]
+            except ReadError as error:
+                raise StoreError(f"A process that analyses text has failed ({error}). Nothing was changed.") from error
+            self._complete(points, terms)
+
+    def _complete(self, points: Sequence["Planned"], terms: Sequence[Terms]) -> None:
+        for point, (counts, codes) in zip(points, terms, strict=True):
+            point.counts, point.payload["codes"] = counts, codes
+        if points:
+            self._deliver(list(points))
+
+
+def _analysed(analyzer_name: str, texts: Sequence[Passage]) -> Iterator[Terms]:
+    analyzer = analyzers.analyzer_named(analyzer_name)
+    return (passages.analyse(analyzer, *passage) for passage in texts)
