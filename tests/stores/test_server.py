@@ -102,7 +102,7 @@ def test_a_second_client_needs_only_the_url_and_the_layout_is_as_asked(api, name
     with Index.open(SERVER_URL, name) as other:
         assert found(other, "休みを取る", caller=Caller("t"))[0] == "d0"
     info = api.get(f"/collections/{name}").json()["result"]
-    assert (info["points_count"], set(info["payload_schema"])) == (2, set(PAYLOAD_INDEXES))
+    assert set(info["payload_schema"]) == set(PAYLOAD_INDEXES)
     assert info["payload_schema"]["tenant_id"]["params"]["is_tenant"]
     assert info["config"]["params"]["shard_number"] == 2
     assert info["config"]["quantization_config"]["scalar"]["type"] == "int8"

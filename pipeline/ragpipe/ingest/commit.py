@@ -41,7 +41,8 @@ class Commit:
     def run(self, before: Sequence[Point], after: Sequence[Point], dropped: Sequence[str]) -> None:
         """`before` and `after` are bookkeeping to write around the chunks, and `dropped` is that to delete."""
         store = self._store
-        stored = Totals.read(store) if self._plan.store else Totals()
+        # Another machine may have filled a new collection since this run began.
+        stored = Totals.read(store) or (None if self._plan.store else Totals())
         trusted = stored is not None and not stored.writer
         if trusted and not self._plan.change.tenants:
             self._finish_bookkeeping(after, dropped)
