@@ -16,7 +16,6 @@ from ragpipe.readers.formats import Item, format_of, parse, start
 from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.pool import Job, Pool, Progress
 from ragpipe.readers.process import Task
-from ragpipe.records import Document, Failure, Hidden
 
 # A file's size and time.
 _Version = tuple[int, int]
@@ -53,14 +52,14 @@ class Reader:
                 if version[0] and not format_of(path).streams and (path, options) not in self._ahead:
                     self._ahead[path, options] = self._submit(path, options, version, first=False), version
 
-    def read(self, path: Path, options: ReadOptions) -> Iterator[Document | Failure]:
+    def read(self, path: Path, options: ReadOptions) -> Iterator[Item]:
         """Yield the file's documents, a `Failure` for each bad record, and a `Hidden` for what was left out.
 
         Raises `ReadError`, possibly after yielding some, if the file as a whole cannot be read. That is an
         `AccessError` if the file may have access fields.
         """
         try:
-            yield from (item for item in self._items(path, options) if not isinstance(item, Hidden))
+            yield from self._items(path, options)
         except ReadError as error:
             if not isinstance(error, AccessError) and _may_have_access_fields(path, options):
                 raise AccessError(str(error)) from error

@@ -54,7 +54,8 @@ def _queries(folder: Path) -> Iterator[Document]:
         for query in reader.read(folder / "queries.jsonl", ReadOptions(text_field="text")):
             if isinstance(query, Failure):
                 raise ReadError(f"queries.jsonl, {query.source}: {query.reason}")
-            yield query
+            if isinstance(query, Document):
+                yield query
 
 
 def _question(query: Document, grades: dict[str, int]) -> Question:

@@ -68,7 +68,7 @@ def _add_glyphs(text: Any, drawing: Drawing) -> None:
     current = b""
     size = wide = 0.0
     direction = invisible = 0
-    bold = spaced = askew = unseen = False
+    bold = spaced = askew = unseen = clipped = False
     for index in range(pdfium.FPDFText_CountChars(text)):
         if not (owner := pdfium.FPDFText_GetTextObject(text, index)):
             continue
@@ -89,6 +89,9 @@ def _add_glyphs(text: Any, drawing: Drawing) -> None:
             mode = pdfium.FPDFTextObj_GetTextRenderMode(owner)
             unseen = mode == pdfium.FPDF_TEXTRENDERMODE_INVISIBLE
             bold = mode == pdfium.FPDF_TEXTRENDERMODE_FILL_STROKE or _is_bold(owner, fonts)
+            clipped = _is_clipped_away(owner)
+        if clipped:
+            continue
         if askew:
             slanted.append(" " * spaced + character)
         elif "\udc00" <= character <= "\udfff" and glyphs:
@@ -114,6 +117,28 @@ def _add_glyphs(text: Any, drawing: Drawing) -> None:
     drawing.notes += ["".join(slanted).strip()] if slanted else []
     # A scanner's own OCR lays invisible text over the picture.
     drawing.recognised = invisible * 2 > len(glyphs)
+
+
+def _is_clipped_away(item: Any) -> bool:
+    """A table that was cropped on a slide keeps the text that no one sees."""
+    clip = pdfium.FPDFPageObj_GetClipPath(item)
+    count = pdfium.FPDFClipPath_CountPaths(clip)
+    if count < 1:
+        return False
+    left, bottom, right, top, x, y = (c_float() for _ in range(6))
+    pdfium.FPDFPageObj_GetBounds(item, left, bottom, right, top)
+    for path in range(count):
+        segments = pdfium.FPDFClipPath_CountPathSegments(clip, path)
+        points = [
+            (x.value, y.value)
+            for number in range(segments if segments < 8 else 0)
+            if pdfium.FPDFPathSegment_GetPoint(pdfium.FPDFClipPath_GetPathSegment(clip, path, number), x, y)
+        ]
+        if points:
+            xs, ys = zip(*points, strict=True)
+            if left.value > max(xs) or right.value < min(xs) or bottom.value > max(ys) or top.value < min(ys):
+                return True
+    return False
 
 
 def _is_bold(owner: Any, known: dict[bytes, bool]) -> bool:

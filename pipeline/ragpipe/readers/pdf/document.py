@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 from ragpipe.readers.outline import Outline
-from ragpipe.readers.outline.provisions import ARTICLE, provision
 from ragpipe.readers.pdf.aligned_tables import aligned_lines
 from ragpipe.readers.pdf.furniture import remove_furniture
+from ragpipe.readers.pdf.headings import heading_levels, is_short, slide_title, usual_size
 from ragpipe.readers.pdf.order import Aligned, Unit, in_order
 from ragpipe.readers.pdf.page import Page
 from ragpipe.readers.pdf.paragraphs import Paragraph, paragraphs_of, same_size
@@ -20,26 +20,18 @@ from ragpipe.readers.tables.lines import Table
 from ragpipe.readers.wrapping import closed_up, joined
 from ragpipe.records import RECOGNISED
 
-_HEADING_SCALE = 1.19
-_HEADING = re.compile(r"(?![・•※])(?=(?:.*?[^\W\d]){2})[^。|]{2,80}(?<![、，,])")
 _FIRST_CLAUSE = re.compile(r".{1,400}?(?:[。．！？]+(?![」』）)])|[.!?](?= )|$)")
 _CAPTION = re.compile(r"\W?(?:図表?|表|写真|Fig\w*\.?|Table) ?\d|\W?(?:出[典所]|資料|注\d?)\W|[\d\W]+$")
-_NUMBERED = re.compile(
-    r"(?:(?P<roman>[ⅠⅡⅢⅣⅤⅥⅦⅧⅨⅩ][.．]?|第\d{1,2}(?= ))|(?P<decimal>\d{1,2}(?:[.．\-－]\d{1,2}){1,3}[.．]?|\d{1,2}[.．])"
-    r"|[(（]\d{1,2}[)）]) ?[^\d\W][^。|:：…]{1,40}(?<![、，,])"
-)
-_SLIDE_TITLE_DEPTH = 0.2
-_PROSE_DEPTH = 9
 _SLIDE_LEVEL = -1000
 
 Part = Unit | Aligned
 
 
 def outline_of(pages: Sequence[Page]) -> Outline:
-    body = _usual_size(pages)
+    body = usual_size(pages)
     remove_furniture(pages, body)
     texts = [_paragraphs(page) for page in pages]
-    titles = [_slide_title(page, paragraphs) for page, (paragraphs, _) in zip(pages, texts, strict=True)]
+    titles = [slide_title(page, paragraphs) for page, (paragraphs, _) in zip(pages, texts, strict=True)]
     is_deck = sum(map(bool, titles)) * 2 >= len(pages)
     contents = [
         _parts(page, [paragraph for paragraph in paragraphs if not is_deck or paragraph is not title], direction)
@@ -53,7 +45,9 @@ def outline_of(pages: Sequence[Page]) -> Outline:
             continued.add(first)
         elif not is_deck:
             _finish_sentence(parts, following)
-    levels = {} if is_deck else _heading_levels(contents, body)
+    levels = (
+        {} if is_deck else heading_levels([[p for p in parts if isinstance(p, Paragraph)] for parts in contents], body)
+    )
     outline = Outline()
     header: Header | None = None
     for page, parts, title in zip(pages, contents, titles, strict=True):
@@ -67,9 +61,11 @@ def outline_of(pages: Sequence[Page]) -> Outline:
                 _add_all(outline, (text for _, text in table.lines))
             elif isinstance(part, Aligned):
                 _add_all(outline, aligned_lines(part, page))
-            elif part in levels:
+            elif part in levels and is_short(part):
                 outline.heading(levels[part], part.text, size=part.size)
             else:
+                if part in levels:
+                    outline.heading(levels[part], "")
                 text = closed_up(part.text) if part.lines == 1 else part.text
                 outline.add(text, size=part.size, centred=_is_centred(part, page), literal=is_deck and page.number > 1)
         _add_all(outline, page.notes)
@@ -81,61 +77,9 @@ def _add_all(outline: Outline, lines: Iterable[str]) -> None:
         outline.add(line, literal=True)
 
 
-def _heading_levels(contents: Sequence[Sequence[Part]], body: float) -> dict[Paragraph, int]:
-    """Short paragraphs in large type. In a long file, a size that only a cover or a poster uses heads nothing."""
-    large = [
-        (number, part)
-        for number, parts in enumerate(contents)
-        for part in parts
-        if isinstance(part, Paragraph) and part.size > body * _HEADING_SCALE and _HEADING.fullmatch(part.text)
-    ]
-    pages = Counter(size for size, _ in {(round(part.size), number) for number, part in large if number})
-    least = 0 if len(contents) < 5 else 1 if len(contents) < 8 else 2
-    levels = {part: -round(part.size) for _, part in large if pages[round(part.size)] >= least}
-    return dict(_numbered_headings([part for parts in contents for part in parts], body)) | levels
-
-
-def _numbered_headings(parts: Sequence[Part], body: float) -> Iterator[tuple[Paragraph, int]]:
-    """Headings in the type of the text, such as 2. 調査の方法. Prose follows them, where a list has its next item."""
-    paragraphs = [part for part in parts if isinstance(part, Paragraph) and part.size > 0.94 * body]
-    if sum(bool(item and item.number) for item in (provision(part.text) for part in paragraphs)) > 2:
-        # What is numbered there is an article's own text.
-        return
-    depth_below = 0
-    depths = [_depth(part) for part in paragraphs]
-    for index, (part, depth) in reversed(list(enumerate(zip(paragraphs, depths, strict=True)))):
-        if (item := provision(part.text)) and item.rank < ARTICLE and part.lines == 1:
-            yield part, item.rank - ARTICLE
-        elif 0 < depth < depth_below and depths[index - 1 : index] != [depth]:
-            yield part, depth
-        depth_below = depth or (_PROSE_DEPTH if part.lines > 1 or "。" in part.text else depth_below)
-
-
-def _depth(paragraph: Paragraph) -> int:
-    """Ⅰ is further out than 1., that than 1.1, and (1) is furthest in. 0 if it has no such number."""
-    match = _NUMBERED.fullmatch(paragraph.text) if paragraph.lines == 1 else None
-    if not match or match["roman"]:
-        return int(bool(match))
-    return 1 + len(re.findall(r"\d+", match["decimal"])) if match["decimal"] else _PROSE_DEPTH - 1
-
-
 def _is_centred(paragraph: Paragraph, page: Page) -> bool:
     off = abs(paragraph.box.middle[0] - page.box.middle[0])
     return paragraph.lines < 3 and off < 1.5 * paragraph.size and paragraph.box.width < 0.66 * page.box.width
-
-
-def _usual_size(pages: Sequence[Page]) -> float:
-    """The size that a third of the text reaches. Tables and footnotes may outweigh the body, in smaller type."""
-    sizes: Counter[float] = Counter()
-    for page in pages:
-        for line in page.lines:
-            sizes[round(line.size, 1)] += len(line.text)
-    left = sizes.total() / 3
-    for size in sorted(sizes, reverse=True):
-        left -= sizes[size]
-        if left <= 0 and (size == min(sizes) or sizes.total() > 200 or size < max(sizes)):
-            return size
-    return 10
 
 
 def _paragraphs(page: Page) -> tuple[list[Paragraph], int]:
@@ -147,22 +91,10 @@ def _paragraphs(page: Page) -> tuple[list[Paragraph], int]:
     return list(paragraphs_of(page.lines, direction)), direction
 
 
-def _slide_title(page: Page, paragraphs: Sequence[Paragraph]) -> Paragraph | None:
-    """On a wide page, the largest text at the top, if most of the page is in smaller type."""
-    if page.box.width < 1.2 * page.box.height:
-        return None
-    limit = page.box.top + (1 if page.number == 1 else _SLIDE_TITLE_DEPTH) * page.box.height
-    top = [item for item in paragraphs if page.box.top <= item.box.top < limit and _HEADING.fullmatch(item.text)]
-    title = max(top, key=lambda item: (round(item.size), -item.box.top), default=None)
-    if not title or title.size < 13:
-        return None
-    return title if title.size >= 18 or title.size > 1.1 * _usual_size([page]) else None
-
-
 def _parts(page: Page, paragraphs: Sequence[Paragraph], direction: int) -> list[Part]:
     tables = [replace(table, box=table.box.turned(direction)) for table in page.tables]
     parts: list[Part] = []
-    for part in in_order([*paragraphs, *tables], _usual_size([page])):
+    for part in in_order([*paragraphs, *tables], usual_size([page])):
         last = parts[-1] if parts else None
         if isinstance(last, Paragraph) and isinstance(part, Paragraph) and _is_next_column(last, part):
             parts[-1] = replace(part, text=joined(last.text, part.text), lines=last.lines + part.lines)

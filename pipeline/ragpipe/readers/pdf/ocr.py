@@ -1,60 +1,27 @@
-"""The glyphs and ruling lines of a page that is only a picture, by the models in rapidocr's wheel."""
+"""The glyphs and ruling lines of a page that is only a picture."""
 
 import math
 import unicodedata
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import accumulate, pairwise
-from pathlib import Path
 from statistics import median
-from typing import Any, TypeAlias
+from typing import Any
 
 import cv2
 import numpy as np
-import rapidocr
-from rapidocr.ch_ppocr_rec import TextRecInput
 
 from ragpipe.readers.pdf.drawing import Drawing, Glyph
 from ragpipe.readers.pdf.geometry import ACROSS, DOWN, Box
-
-Picture: TypeAlias = Any
-"""Shades of grey, as a NumPy array."""
+from ragpipe.readers.pdf.ocr_models import Picture, Reading, find_lines, read_line
 
 _LONG_SIDE = 2340
 """In pixels: 200 dpi on A4."""
 _DETECTED_SIDE = 1280
-_SURE = 0.75
-"""The model's confidence in a line, below which the line is left out."""
+_SURE, _NOISE = 0.75, 0.5
+"""The model's confidence in a line. A page needs enough sure lines, and then keeps all but the noise."""
 _LEAST_SURE_SHARE = 0.75
 _FEW_CHARACTERS = 12
 _SAMPLE_LINES = 4
-
-
-@cache
-def _models() -> tuple[Any, Any]:
-    """What finds lines, and what reads them. With their paths given, rapidocr never downloads a model."""
-    folder = Path(rapidocr.__file__).parent / "models"
-    engine = rapidocr.RapidOCR(
-        params={
-            "Global.log_level": "critical",
-            "Det.model_path": str(max(folder.glob("*_det_*.onnx"))),
-            "Rec.model_path": str(max(folder.glob("*_rec_*.onnx"))),
-            "Rec.rec_batch_num": 1,
-            # Each core has a worker, with a page of its own.
-            "EngineConfig.onnxruntime.intra_op_num_threads": 1,
-            "EngineConfig.onnxruntime.inter_op_num_threads": 1,
-        }
-    )
-    cv2.setNumThreads(0)
-    return rapidocr.ch_ppocr_det.TextDetector(_settings(engine, "Det")), rapidocr.ch_ppocr_rec.TextRecognizer(
-        _settings(engine, "Rec")
-    )
-
-
-def _settings(engine: Any, model: str) -> Any:
-    settings = engine.cfg[model]
-    settings.engine_cfg, settings.font_path = engine.cfg.EngineConfig.onnxruntime, None
-    return settings
 
 
 def drawing_of(page: Any) -> Drawing | None:
@@ -68,10 +35,10 @@ def drawing_of(page: Any) -> Drawing | None:
         boxes = [Box(width - box.right, height - box.bottom, width - box.left, height - box.top) for box in boxes]
     rules = _rules(picture, boxes)
     boxes = [part for box in boxes for part in _cut_at(box, rules)]
-    read = _read(picture, boxes)
-    sure = sum(len(text) for text, score in read if score >= _SURE)
+    read = [(box, _read(picture, box)) for box in boxes]
+    sure = sum(len(line.text) for _, line in read if line.confidence >= _SURE)
     # A line that is found but yields next to nothing counts by its length.
-    expected = sum(max(len(text), 0.5 * _length(box)) for box, (text, _) in zip(boxes, read, strict=True))
+    expected = sum(max(len(line.text), 0.5 * _length(box)) for box, line in read)
     if expected > _FEW_CHARACTERS and sure < _LEAST_SURE_SHARE * expected:
         return None
 
@@ -80,14 +47,15 @@ def drawing_of(page: Any) -> Drawing | None:
 
     drawing = Drawing(in_points(Box(0, 0, picture.shape[1], picture.shape[0])), recognised=True)
     drawing.rules = list(map(in_points, rules))
-    lines = [
-        (in_points(_inked(picture, box)), text)
-        for box, (text, score) in zip(boxes, read, strict=True)
-        if text and score >= _SURE
-    ]
-    usual = median(size for box, text in lines for size in [_size(box, text)] * len(text)) if lines else 0
-    for box, text in sorted(lines, key=lambda line: line[0].top):
-        drawing.glyphs += _glyphs(text, box, usual)
+    read = [(box, line) for box, line in read if line.confidence >= _NOISE and line.text.strip()]
+    is_japanese = sum(line.has_kana for _, line in read) * 20 > len(read)
+    inked = [in_points(_inked(picture, box)) for box, _ in read]
+    sizes = (
+        size for ink, (_, line) in zip(inked, read, strict=True) for size in [_size(ink, line.text)] * len(line.text)
+    )
+    usual = median(sizes) if read else 0
+    for ink, (box, line) in sorted(zip(inked, read, strict=True), key=lambda item: item[0].top):
+        drawing.glyphs += _glyphs(line.japanese if is_japanese else line.text, line.places, in_points(box), ink, usual)
     if sum(1 if glyph.direction else -1 for glyph in drawing.glyphs) > 0:
         drawing.turn(DOWN)
     return drawing
@@ -101,10 +69,9 @@ def _straightened(picture: Picture) -> tuple[Picture, list[Box]]:
     """The picture without the tilt that the scanner gave it, and the boxes of its lines."""
     shrink = _DETECTED_SIDE / max(picture.shape)
     small = cv2.resize(picture, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
-    found = _models()[0](cv2.cvtColor(small, cv2.COLOR_GRAY2BGR)).boxes
-    if found is None or not len(found):
+    corners = find_lines(small) / shrink
+    if not len(corners):
         return picture, []
-    corners = np.asarray(found, dtype=np.float32) / shrink
     tilt = _tilt(small)
     turn = cv2.getRotationMatrix2D((picture.shape[1] / 2, picture.shape[0] / 2), tilt, 1)
     if tilt:
@@ -134,18 +101,17 @@ def _crop(picture: Picture, box: Box) -> Picture:
     return picture[int(box.top) : int(box.bottom) + 1, int(box.left) : int(box.right) + 1]
 
 
-def _read(picture: Picture, boxes: Sequence[Box], half_turns: int = 0) -> list[tuple[str, float]]:
-    """Each line's text and the model's confidence in it. The model reads a vertical line lying on its side."""
-    crops = [np.rot90(_crop(picture, box), (box.height > 1.5 * box.width) + 2 * half_turns) for box in boxes]
-    if not crops:
-        return []
-    result = _models()[1](TextRecInput([cv2.cvtColor(np.ascontiguousarray(c), cv2.COLOR_GRAY2BGR) for c in crops]))
-    return [(text.strip(), float(score)) for text, score in zip(result.txts, result.scores, strict=True)]
+def _read(picture: Picture, box: Box, half_turns: int = 0) -> Reading:
+    vertical = box.height > 1.5 * box.width
+    return read_line(np.rot90(_crop(picture, box), vertical + 2 * half_turns), vertical=vertical)
 
 
 def _is_upside_down(picture: Picture, boxes: Sequence[Box]) -> bool:
     sample = sorted(boxes, key=lambda box: abs(_length(box) - 10))[:_SAMPLE_LINES]
-    upright, turned = (sum(len(text) * score**4 for text, score in _read(picture, sample, turns)) for turns in (0, 1))
+    upright, turned = (
+        sum(len(line.text) * line.confidence**4 for line in (_read(picture, box, turns) for box in sample))
+        for turns in (0, 1)
+    )
     return turned > 1.2 * upright
 
 
@@ -205,12 +171,18 @@ def _size(box: Box, text: str) -> float:
     return box.turned(_direction(box, text)).height * 1.08
 
 
-def _glyphs(text: str, box: Box, usual: float) -> Iterator[Glyph]:
-    """Spread over the line by their widths. Ink shows a size only roughly, so one near the `usual` is that."""
-    direction, size = _direction(box, text), _size(box, text)
-    line = box.turned(direction)
+def _glyphs(text: str, places: Sequence[float], box: Box, ink: Box, usual: float) -> Iterator[Glyph]:
+    """Spread over the line's ink by their widths. Ink shows a size only roughly, so one near the `usual` is that."""
+    direction, size = _direction(ink, text), _size(ink, text)
+    line, length = ink.turned(direction), box.turned(direction).width
     size = usual if 0.68 * usual < size < 1.25 * usual or (len(text) < 3 and size < usual and text.isascii()) else size
     top = line.middle[1] - size / 2
+    # The model writes no space in Japanese, not even between an article's number and its text.
+    wide = ((after - before) * length > 1.55 * size for before, after in pairwise(places))
+    text = text[0] + "".join(
+        "\u3000" * (gap and before.isalnum() and after.isalnum()) + after
+        for (before, after), gap in zip(pairwise(text), wide, strict=True)
+    )
     edges = [0, *accumulate(1 + (unicodedata.east_asian_width(character) in "WFA") for character in text)]
     for index, (start, end) in enumerate(pairwise(line.left + line.width * edge / edges[-1] for edge in edges)):
         if not text[index].isspace():

@@ -52,16 +52,22 @@ def take_table(grid: Grid, drawing: Drawing) -> RuledTable | None:
     """Take the grid's glyphs out of `drawing`, unless the lines are those of a chart or a diagram."""
     inside: dict[Span, list[Glyph]] = {}
     outside = []
+    last = last_span = None
+    # The number of times that a line runs between two letters of one word.
+    cut = 0
     left, top, right, bottom = grid.box
     for glyph in drawing.glyphs:
         x0, y0, x1, y1 = glyph.box
         # A closing bracket or a comma may hang over its cell's border.
         x, y = x0 + (x1 - x0) * 0.4, (y0 + y1) / 2
         if top < y < bottom and left < x < right and (span := grid.at(x, y)):
+            if span != last_span and last and last.box.top == y0 and abs(x0 - last.box.right) < 0.08 * glyph.size:
+                cut += 1
             inside.setdefault(span, []).append(glyph)
+            last, last_span = glyph, span
         else:
             outside.append(glyph)
-    if not _is_table(grid, inside):
+    if cut > 0.2 * len(inside) or not _is_table(grid, inside):
         return None
     drawing.glyphs = outside
     lines = {span: lines_of(glyphs) for span, glyphs in inside.items()}
@@ -69,8 +75,8 @@ def take_table(grid: Grid, drawing: Drawing) -> RuledTable | None:
     cells = list(_cells(grid, lines, fills, drawing.diagonals))
     if sum(len(line.text) * (1 if line.direction == DOWN else -3) for cell in lines.values() for line in cell) > 0:
         # In vertical writing, a table's first row is at its right.
-        last = len(grid.xs) - 1
-        cells = [replace(c, top=last - c.right, left=c.top, bottom=last - c.left, right=c.bottom) for c in cells]
+        end = len(grid.xs) - 1
+        cells = [replace(c, top=end - c.right, left=c.top, bottom=end - c.left, right=c.bottom) for c in cells]
         return RuledTable(grid.box, cells, [])
     unfinished = {
         span.left
@@ -181,6 +187,9 @@ def _unruled_rows(cells: dict[Span, Rows], grid: Grid) -> tuple[list[float], int
         for other, names in stacks.items():
             level = sum(any(abs(row[0].box.top - name[0].box.top) < row[0].size for name in names) for row in values)
             edge = grid.xs[other.right]
+            if len(values) == 2 and _is_value(names[0][0].text):
+                # Two lines of one value, such as a year and a day.
+                continue
             if (
                 other.left < span.left
                 and level >= 0.7 * len(values)
@@ -206,8 +215,8 @@ def _is_full(row: list[Line], edge: float) -> bool:
 
 
 def _are_figures(rows: Rows) -> bool:
-    """A figure over one in brackets, such as last year's, is a single value."""
-    paired = len(rows) == 2 and rows[1][0].text[0] in "(（[<〈"
+    """A figure with another in brackets, such as last year's, is a single value."""
+    paired = len(rows) == 2 and sum(row[0].text[0] in "(（[<〈" for row in rows) == 1
     return not paired and sum(_is_value(row[-1].text) for row in rows) >= 0.8 * len(rows)
 
 
