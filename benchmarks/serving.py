@@ -86,11 +86,12 @@ def one_client(location: Path, server: Server, questions: list[str]) -> dict[str
     """The median of each way to ask, taken in turns so that all of them see the same machine."""
     dify = {"knowledge_id": "all", "retrieval_setting": {"top_k": 10}}
     with Index.open(location) as index, server.connect() as connection:
+        page = {"k": 20, "per_file": 5, "snippets": True}
         ways: dict[str, Callable[[str], object]] = {
             "in process": index.search,
             "/search": lambda text: send(connection, "/search", {"query": text}),
             "/search in a folder": lambda text: send(connection, "/search", {"query": text, "folder": "docs/0"}),
-            "/search of the page": lambda text: send(connection, "/search", {"query": text, "k": 20, "snippets": True}),
+            "/search of the page": lambda text: send(connection, "/search", {"query": text, **page}),
             "/context": lambda text: send(connection, "/context", {"query": text}),
             "/retrieval": lambda text: send(connection, "/retrieval", {"query": text, **dify}),
             "/documents": lambda text: send(connection, f"/documents/0-0?{urlencode({'query': text})}"),
@@ -120,14 +121,16 @@ async def over_mcp(location: Path, questions: list[str]) -> dict[str, float]:
     return medians
 
 
-def under_load(servers: list[Server], questions: list[str], seconds: float) -> dict[str, float]:
-    """The clients are shared out among the servers, and each asks again as soon as it has a reply."""
+def under_load(
+    servers: list[Server], questions: list[str], seconds: float, done: Callable[[], bool] = lambda: True
+) -> dict[str, float]:
+    """The clients are shared out among the servers. Each asks again at once, for `seconds` and until `done`."""
     started = time.monotonic()
 
     def client(number: int) -> list[float]:
         times: list[float] = []
         with servers[number % len(servers)].connect() as connection:
-            while time.monotonic() < started + seconds:
+            while time.monotonic() < started + seconds or not done():
                 text = questions[(number + CLIENTS * len(times)) % len(questions)]
                 times.append(milliseconds(send, connection, "/search", {"query": text}))
         return times
@@ -151,13 +154,15 @@ def measure(folder: Path, sentences: list[str], questions: list[str], size: int,
         index.ingest(folder / "docs", model=options.model)
         result: dict[str, Any] = {"model": index.model and index.model.name, "chunks": index.status()["chunks"]}
 
-    def keep_ingesting(load: Any) -> int:
-        runs = 0
-        while not load.done():
+    def keep_ingesting() -> dict[str, float]:
+        """Whole runs, each of which replaces every record of a file."""
+        started, runs = time.monotonic(), 0
+        while runs < 2 or time.monotonic() < started + options.seconds:
             changed = write_passages(folder / "changing.jsonl", sentences, CHANGING_RECORDS, FOLDERS + runs)
-            subprocess.run([*RAGPIPE, "ingest", changed, "--index", location], check=True, capture_output=True)
+            command = [*RAGPIPE, "ingest", changed, "--index", location]
+            subprocess.run(command, check=True, capture_output=True, timeout=600)
             runs += 1
-        return runs
+        return {"ingests": runs, "seconds_each": round((time.monotonic() - started) / runs, 1)}
 
     result["p50_ms"] = asyncio.run(over_mcp(location, questions))
     with serving(location) as server:
@@ -167,9 +172,8 @@ def measure(folder: Path, sentences: list[str], questions: list[str], size: int,
             others = [stack.enter_context(serving(location)) for _ in range(2)]
             result["three processes"] = under_load([server, *others], questions, options.seconds)
         with ThreadPoolExecutor(1) as pool:
-            load = pool.submit(under_load, [server], questions, options.seconds)
-            ingests = keep_ingesting(load)
-            result["beside an ingest"] = load.result() | {"ingests": ingests}
+            ingests = pool.submit(keep_ingesting)
+            result["beside an ingest"] = under_load([server], questions, 0, ingests.done) | ingests.result()
     return result
 
 
