@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from kit import SHARED, needs_shared, ragpipe
+from kit import SHARED, needs_shared, ragpipe, write, write_records
 from ragpipe import Index
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
@@ -83,6 +83,33 @@ def test_search_narrow_open_go_back_and_reload_on_a_shared_drive(page, office):
         page.reload()
     page.go_back()
     expect(outside.first).to_be_visible()
+
+
+def test_a_long_file_leaves_room_for_others_and_copies_and_tables_can_be_read(page, listen, tmp_path):
+    rule = "# 備品\n\n備品を買うときは、前もって申請する。\n\n| 品名 | 上限 |\n|---|---|\n| 𠮷野の机 | 3万円 |\n"
+    for name in ("総務/備品.md", "経理/写し.md"):
+        write(tmp_path / "docs" / name, rule)
+    write_records(tmp_path / "docs/総務/一覧.jsonl", [f"申請の申請、{number}番" for number in range(30)])
+    with Index.open(tmp_path / "index") as index:
+        index.ingest(tmp_path / "docs", model="none")
+        page.goto(listen(index))
+        page.get_by_role("link", name="総務").click()
+        expect(page.get_by_role("searchbox")).to_be_focused()
+        search(page, "申請")
+        expect(page.locator("a.hit")).to_have_count(5 + 1)
+        page.get_by_text("このファイルのほかの 3 件").click()
+        page.get_by_role("link", name="このファイルの中だけを検索").click()
+        expect(page.locator("a.hit")).to_have_count(20)
+        page.get_by_role("button", name="さらに表示").click()
+        expect(page.locator("a.hit")).to_have_count(30)
+
+        page.get_by_role("link", name="絞り込みを解除").click()
+        page.get_by_text("同じ文章がほかの 1 ファイルにもあります").click()
+        copy = page.locator(".copies a").inner_text()
+        page.locator(".copies a").click()
+        expect(page.locator(".card .file > span")).to_have_text([copy])
+        page.locator("a.hit").click()
+        expect(page.locator(".row").last.locator("> span")).to_have_text(["品名: 𠮷野の机 | ", "上限: 3万円"])
 
 
 def test_a_hit_and_a_citation_open_their_passage_by_keyboard(page):

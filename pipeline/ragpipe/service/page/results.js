@@ -38,7 +38,14 @@ function passage(hit, title) {
   // A wide space keeps the lines of a list or a table apart.
   const inOneLine = (text) => text.replace(/\s*(```\w*\s*)?\n\s*(```\s*)?/g, "　");
   const pieces = hit.snippet.map(([text, matched]) => (matched ? element("mark", "", text) : inOneLine(text)));
-  return opening(hit, "hit", element("span", "where", where, hit.recognised && recognisedNote()), element("span", "snippet", pieces));
+  const shown = opening(hit, "hit", element("span", "where", where, hit.recognised && recognisedNote()), element("span", "snippet", pieces));
+  return element("div", "", shown, hit.copies.length && copyList(hit.copies));
+}
+
+// Each link searches that file alone, where the passage is then a hit of its own.
+function copyList(sources) {
+  const links = sources.map((source) => element("li", "", address.link(address.narrowing({ folder: source, type: "" }), "", source)));
+  return element("details", "copies faint", element("summary", "", words().copies(sources.length)), element("ol", "", links));
 }
 
 function fileLine({ source, url }) {
@@ -56,7 +63,6 @@ function fileCard(hits, alone) {
   const rest = alone ? [] : passages.splice(SHOWN_AT_FIRST);
   const mayHaveMore = hits.length === MOST_FROM_A_FILE && rest.length;
   const inFile = mayHaveMore && address.link(address.narrowing({ folder: best.source }), "in-file", words().onlyFile);
-  const copies = [...new Set(hits.flatMap((hit) => hit.copies))];
   const heading = opening(best, "", title);
   heading.tabIndex = -1; // The first passage leads to the same place.
   return element(
@@ -66,7 +72,6 @@ function fileCard(hits, alone) {
     fileLine(best),
     passages,
     rest.length && element("details", "", element("summary", "", words().morePassages(rest.length)), rest, inFile),
-    copies.length && element("p", "faint", words().copies(copies.slice(0, 3).join(", "), copies.length - 3)),
   );
 }
 
