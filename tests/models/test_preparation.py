@@ -92,8 +92,8 @@ class TestPaths:
         round_weights = Rounding.round_weights
 
         def saturated(*arguments):
-            integers, scales = round_weights(*arguments)
-            return integers.clip(-40, 40), scales
+            integers, *rest = round_weights(*arguments)
+            return integers.clip(-40, 40), *rest
 
         monkeypatch.setattr(Rounding, "round_weights", saturated)
         model = load_embedder(str(tiny_ruri))

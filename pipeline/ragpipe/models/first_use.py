@@ -15,7 +15,7 @@ from ragpipe.models.failures import UnavailableError
 from ragpipe.models.hardware import instruction_set
 from ragpipe.models.revisions import Revision
 
-_FORMAT = 6
+_FORMAT = 7
 """Raise this with any change to what preparation writes."""
 
 # Preparation spreads its work over the cores itself, so the libraries' threads must neither multiply nor spin.

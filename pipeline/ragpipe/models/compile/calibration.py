@@ -104,7 +104,8 @@ def _rounding_noise(
     factor = np.maximum(factor / np.median(factor), 0.5)
     # Without random signs, rotation would gather an offset common to all channels into one of them.
     balance = factor * random.choice(np.array([-1, 1], np.float32), len(factor))
-    input_to_weight = np.median(np.square(tokens / balance).sum(axis=1)) / (weight_energy @ balance**2)
+    mean = np.mean([text.mean(axis=0) for text in texts], axis=0)
+    input_to_weight = np.median(np.square((tokens - mean) / balance).sum(axis=1)) / (weight_energy @ balance**2)
     from_weights = {
         rotated: input_to_weight * np.square(peaks(rotate(weight * balance, rotated)) / 127).sum()
         for rotated in (False, True)
@@ -115,7 +116,7 @@ def _rounding_noise(
         steps = (peaks(text) / 127 if per_token else np.ptp(text) / 255 for text in values)
         # An error that is uniform over one step has a variance of a twelfth of the step's square.
         variances.append((from_weights[rotated] + np.mean([np.square(step).mean() for step in steps])) / 12 + 1e-30)
-    return [Rounding(rotated, per_token, balance) for rotated, per_token in _WAYS], np.array(variances, np.float32)
+    return [Rounding(rotated, per_token, balance, mean) for rotated, per_token in _WAYS], np.array(variances, np.float32)
 
 
 def _width(group: Projection) -> int:

@@ -129,7 +129,8 @@ class Graph:
 
     def _integer_product(self, rounded: list[str], rounding: Rounding, weight: Array, bias: Array | None) -> str:
         values, scale, zero = rounded
-        integers, scales = rounding.round_weights(weight)
+        integers, scales, lost = rounding.round_weights(weight)
+        bias = lost if bias is None else bias + lost
         offset = None
         if self._unsigned:
             integers, offset = (integers.astype(np.int16) + 128).astype(np.uint8), np.full(len(scales), 128, np.uint8)

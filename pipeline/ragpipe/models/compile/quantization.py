@@ -7,7 +7,8 @@ These remedies leave the product itself unchanged:
 - rotating blocks of channels by a Hadamard matrix spreads a large value over its block (Ashkboos et al., QuaRot);
 - a scale for each token keeps one token's large values from coarsening the others.
 
-The last two cost time, so they go only where the model's output is sensitive.
+The last two cost time, so they go only where the model's output is sensitive. Rounded weights also shift every token
+by much the same amount, which no pooling averages out, so the bias makes up for it (Nagel et al., bias correction).
 """
 
 from dataclasses import dataclass
@@ -31,12 +32,16 @@ class Rounding:
     rotated: bool
     per_token: bool
     balance: Array
+    mean: Array
+    """The input of an average token."""
 
-    def round_weights(self, weight: Array) -> tuple[Array, Array]:
-        """Integers as [inputs, outputs], and the scale of each output."""
+    def round_weights(self, weight: Array) -> tuple[Array, Array, Array]:
+        """Integers as [inputs, outputs], the scale of each output, and what rounding takes from its average."""
         balanced = rotate(weight * self.balance, self.rotated)
         scales = np.maximum(peaks(balanced) / 127, 1e-12)
-        return np.rint(balanced / scales[:, None]).astype(np.int8).T, scales
+        integers = np.rint(balanced / scales[:, None])
+        lost = weight @ self.mean - scales * (integers @ rotate(self.mean / self.balance, self.rotated))
+        return integers.astype(np.int8).T, scales, lost
 
 
 Plan = dict[Projection, Rounding]
