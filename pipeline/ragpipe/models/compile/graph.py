@@ -21,6 +21,8 @@ class Graph:
         self.output = ""
         self.taps: dict[Projection, tuple[str, str]] = {}
         """In an observed graph: the value that each projection reads, and an input that adds noise to it."""
+        self.value_taps: dict[Projection, str] = {}
+        """For each projection that gives queries, keys and values: an input that adds noise for the values alone."""
         self._weights = weights
         self._plan = plan
         self._unsigned = unsigned
@@ -70,10 +72,6 @@ class Graph:
 
         `feeds` names a layer whose input is linear in the last output, channel by channel, as `norm` describes.
         """
-        if self._observed:
-            noise = self.input(f"noise{len(self.taps)}", np.float32, f"rows{len(self.taps)}", layers[0].weight.shape[1])
-            self.taps[layers] = value, noise
-            value = self.op("Add", value, noise)
         pieces = [
             piece
             for layer in layers
@@ -85,13 +83,17 @@ class Graph:
         ]
         factor, (weight, bias) = self._balance_for(feeds), pieces[-1]
         pieces[-1] = weight * factor[:, None], None if bias is None else bias * factor
+        if self._observed:
+            return self._observe(value, layers, pieces)
         rounding = self._plan.get(layers)
         if rounding is None:
             return [self._float_product(value, *piece) for piece in pieces]
         if layers not in self._balanced:
             value = self.op("Mul", value, 1 / rounding.balance)
         rounded = self._round_input(value, rounding)
-        return [self._integer_product(rounded, rounding, *piece) for piece in pieces]
+        exact = [pieces.pop()] if rounding.float_values else []
+        outputs = [self._integer_product(rounded, rounding, *piece) for piece in pieces]
+        return outputs + [self._float_product(value, weight * rounding.balance, bias) for weight, bias in exact]
 
     def serialize(self) -> bytes:
         names = [self.output, *(value for value, _ in self.taps.values())]
@@ -99,6 +101,18 @@ class Graph:
         graph = onnx.helper.make_graph(self._nodes, "encoder", list(self._inputs.values()), outputs, self._constants)
         opsets = [onnx.helper.make_opsetid("", 21), onnx.helper.make_opsetid("com.microsoft", 1)]
         return bytes(onnx.helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString())
+
+    def _observe(self, value: str, layers: Projection, pieces: list[tuple[Array, Array | None]]) -> list[str]:
+        def noise() -> str:
+            number = len(self._inputs)
+            return self.input(f"noise{number}", np.float32, f"rows{number}", layers[0].weight.shape[1])
+
+        self.taps[layers] = value, noise()
+        inputs = [self.op("Add", value, self.taps[layers][1])] * len(pieces)
+        if len(pieces) == 3:
+            self.value_taps[layers] = noise()
+            inputs[-1] = self.op("Add", inputs[-1], self.value_taps[layers])
+        return [self._float_product(noisy, *piece) for noisy, piece in zip(inputs, pieces, strict=True)]
 
     def _balance_for(self, layer: Layer | None) -> Array:
         """The factor that balances the input of `layer`. The caller applies it, so `project` will not."""

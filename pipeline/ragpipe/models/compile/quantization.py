@@ -34,6 +34,8 @@ class Rounding:
     balance: Array
     mean: Array
     """The input of an average token."""
+    float_values: bool = False
+    """Of attention's queries, keys and values, the last stay in floats. They are by far the most sensitive."""
 
     def round_weights(self, weight: Array) -> tuple[Array, Array, Array]:
         """Integers as [inputs, outputs], the scale of each output, and what rounding takes from its average."""

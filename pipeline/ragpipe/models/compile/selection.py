@@ -79,7 +79,7 @@ def _calibrate(blueprint: Blueprint, prefixes: tuple[str, str], out: Path) -> tu
         raise UnavailableError("it gives values that are not finite")
     if task == "rerank":
         check_one_score(check.expected.shape[1])
-    return Calibration(model, tuning, task), check, len(graph.taps)
+    return Calibration(model, tuning, task, _BUDGET[task] / 50), check, len(graph.taps)
 
 
 def saturates(scratch: Path) -> bool:
