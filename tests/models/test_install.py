@@ -7,11 +7,13 @@ import tomllib
 from importlib.metadata import distributions
 
 import pytest
+from click.testing import CliRunner
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from kit import REPOSITORY, write
+from ragpipe.cli import main
 from ragpipe.errors import UsageError
 from ragpipe.models import load_embedder, torch_extra
 from ragpipe.models.gpu import has_gpu
@@ -121,3 +123,10 @@ def test_the_launcher_names_debians_missing_package(launcher):
     launcher.find_spec = lambda name: name != "ensurepip"
     with pytest.raises(SystemExit, match="apt install python3-venv"):
         launcher.main(["demo"])
+
+
+def test_the_demo_suggests_commands_that_windows_can_run(machine, monkeypatch):
+    machine("Windows")
+    monkeypatch.setattr("sys.executable", r"C:\ragpipe\.venv\Scripts\python.exe")
+    result = CliRunner().invoke(main, ["demo", "--model", "none"])
+    assert r"  C:\ragpipe\.venv\Scripts\python.exe -m ragpipe serve" in result.output.splitlines()

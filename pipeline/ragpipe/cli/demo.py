@@ -1,7 +1,9 @@
 """`ragpipe demo`."""
 
+import platform
 import shlex
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -50,8 +52,19 @@ def demo_command(model: str | None) -> None:
             console.print(f"\n{kind}: {question}", style="bold")
             results = {name: index.search(question, 4, mode=mode) for name, mode in modes.items()}
             console.print(side_by_side(results, answer))
-    command = "ragpipe" if shutil.which("ragpipe") else shlex.join([sys.executable, "-m", "ragpipe"])
-    ingest = shlex.join(["ingest", str(HANDBOOK), *(["--model", model] if model else [])])
+    ingest = _typed("ingest", str(HANDBOOK), *(["--model", model] if model else []))
     click.echo("\n* is the right passage. Try next, on this handbook or a folder of your own:")
     for step in (ingest, 'query "有給はいつから取れますか？" -k 3 --explain', "serve"):
-        click.echo(f"  {command} {step}")
+        click.echo(f"  {_program()} {step}")
+
+
+def _program() -> str:
+    """How to start this installation. A `ragpipe` on the PATH may belong to another."""
+    found = shutil.which("ragpipe")
+    is_ours = found and Path(found).resolve().parent == Path(sys.executable).parent.resolve()
+    return "ragpipe" if is_ours else _typed(sys.executable, "-m", "ragpipe")
+
+
+def _typed(*words: str) -> str:
+    """Windows' shells do not take the single quotes that a path with backslashes would get."""
+    return subprocess.list2cmdline(words) if platform.system() == "Windows" else shlex.join(words)
