@@ -87,7 +87,7 @@ def compare_embedder(name: str, data: Dataset) -> Figures:
 def compare_reranker(name: str, data: Dataset) -> Figures:
     """Each question is scored with its own passage and with those of the three questions before it."""
     model, texts = Model(locate(name, None), "rerank"), passages(data)
-    questions = [question for question in data.questions if question.relevant][:RERANKED_QUESTIONS]
+    questions = [question for question in data.sample(RERANKED_QUESTIONS).questions if question.relevant]
     pairs = [
         model.windows(question.text, texts[next(iter(questions[n - back].relevant))])[0]
         for n, question in enumerate(questions)
@@ -115,11 +115,10 @@ def main() -> int:
     parser.add_argument("dataset", help="as for ragpipe eval, with its own documents")
     parser.add_argument("--model", default=DEFAULT_MODEL, help="or none, to compare only the reranker")
     parser.add_argument("--reranker")
-    parser.add_argument("--questions", type=int, default=500)
     options = parser.parse_args()
     results: dict[str, Figures] = {}
     try:
-        data = load_dataset(options.dataset).sample(options.questions)
+        data = load_dataset(options.dataset)
         if options.model != "none":
             results[options.model] = compare_embedder(options.model, data)
         if options.reranker:

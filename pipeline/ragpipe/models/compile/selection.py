@@ -22,7 +22,8 @@ _BUDGET = {"embed": 2 * 0.00013, "rerank": 0.025**2}
 """What the first plan aims at."""
 _TOLERATED = {"embed": 2 * 0.00016, "rerank": 0.05**2}
 """What a plan may really have before a more careful one is tried."""
-_ATTEMPTS = 4
+_ATTEMPTS = 5
+_STEP = 1.15
 _LONGEST_TUNING = 160
 
 
@@ -45,7 +46,8 @@ def compile_model(blueprint: Blueprint, prefixes: tuple[str, str], out: Path) ->
             runtime = "onnx int8"
             break
         # The estimate takes rounding errors to be independent. Where they add up instead, aim that much lower.
-        budget /= np.fmin(np.fmax(1.15 * excess, 1.2 if verdict.agrees else 1.5), 4)
+        # A near miss on one probe needs only a small step, so the steps start small and grow.
+        budget /= np.fmin(np.fmax(_STEP * excess, _STEP ** len(checks)), 4)
     else:
         write_graph(blueprint, out)
     return Prepared(check.expected.shape[1], blueprint.window, *prefixes, True, runtime, reach, checks)
