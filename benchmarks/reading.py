@@ -1,6 +1,6 @@
 """Time `ragpipe ingest --model none --no-ocr` as a whole command, on real folders and on each file format.
 
-    python benchmarks/reading.py folders FOLDER... [--earlier COMMAND]
+    python benchmarks/reading.py folders FOLDER... [--earlier COMMAND] [--python PATH]
     python benchmarks/reading.py formats [NAME...]
 
 `folders` runs benchmarks/usual_script.py beside it, and an earlier ragpipe if its command is given. `formats` writes a
@@ -51,10 +51,10 @@ def ingest(path: Path) -> dict[str, float]:
     return timed(lambda index: [*RAGPIPE, path, "--index", index])
 
 
-def compare(folder: Path, earlier: str | None) -> dict[str, object]:
+def compare(folder: Path, earlier: str | None, python: str) -> dict[str, object]:
     ours = ingest(folder)
     script = Path(__file__).with_name("usual_script.py")
-    others = {"usual script": timed(lambda index: [sys.executable, script, folder, index])}
+    others = {"usual script": timed(lambda index: [python, script, folder, index])}
     if earlier:
         others["earlier"] = timed(
             lambda index: [*shlex.split(earlier), "ingest", folder, "--model", "none", "--index", index]
@@ -183,9 +183,12 @@ def main() -> None:
     parser.add_argument("kind", choices=["folders", "formats"])
     parser.add_argument("names", nargs="*")
     parser.add_argument("--earlier", metavar="COMMAND")
+    parser.add_argument("--python", default=sys.executable, help="one that has the packages of the usual script")
     arguments = parser.parse_args()
     for name in arguments.names or (FORMATS if arguments.kind == "formats" else parser.error("name a folder")):
-        result = scale(name) if arguments.kind == "formats" else compare(Path(name), arguments.earlier)
+        result = (
+            scale(name) if arguments.kind == "formats" else compare(Path(name), arguments.earlier, arguments.python)
+        )
         print(json.dumps(result, ensure_ascii=False), flush=True)
 
 

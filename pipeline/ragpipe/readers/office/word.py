@@ -36,7 +36,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Item]:
         title = ""
         for block in body.blocks(root):
             if block.level is None:
-                outline.add(block.text, size=block.size, literal=block.literal)
+                outline.add(block.text, size=block.size, centred=block.centred, literal=block.literal)
             elif block.text:
                 outline.heading(block.level, block.text, size=block.size)
                 title = title or (" ".join(block.text.split()) if block.level == 0 else "")
@@ -105,7 +105,8 @@ class _Body:
         number = "" if deleted else self._styles.number(style)
         fonts = paragraph.fonts or {style.font}
         size, bold = max(font.size for font in fonts), all(font.bold for font in fonts)
-        yield Block(f"{number} {text}".strip() if text else "", style.level, size=size, bold=bold)
+        centred = attribute(child(element, "pPr", "jc")) == "center"
+        yield Block(f"{number} {text}".strip() if text else "", style.level, size=size, bold=bold, centred=centred)
         yield from paragraph.attached
 
     def _gather(self, element: Element, base: Font, font: Font, paragraph: _Paragraph) -> None:

@@ -53,8 +53,17 @@ def title_of(blocks: Sequence[Block], stored: str, name: str, has_articles: bool
     confirmed = stored if _squeezed(stored) in _squeezed("".join(block.text for block in opening)) else ""
     shown = _largest(front, blocks) or _top_heading(front, blocks)
     if shown and not (confirmed and _squeezed(shown) in _squeezed(confirmed)):
-        return closed_up(shown)
+        return closed_up(shown) + _subtitle(shown, front, name)
     return confirmed or closed_up(_first_line(front, name, has_articles)) or stored
+
+
+def _subtitle(title: str, front: list[Block], name: str) -> str:
+    """The next line, where the file's name shows that it tells this document from the others of its series."""
+    for above, block in pairwise(front):
+        if title.endswith(closed_up(above.text)) and not block.literal and _is_title(block.text):
+            words = _squeezed(block.text)
+            return " " + closed_up(block.text) if words in _squeezed(name) and words not in _squeezed(title) else ""
+    return ""
 
 
 def _squeezed(text: str) -> str:
@@ -106,4 +115,5 @@ def _first_line(front: list[Block], name: str, has_articles: bool) -> str:
     named = (line for line in lines if len(line) > 3 and _squeezed(line) in _squeezed(name))
     instruments = (line for line in lines if has_articles and _INSTRUMENT.search(closed_up(line)))
     centred = (block.text for block in front[:12] if block.centred and len(block.text) > 3 and _is_title(block.text))
-    return next(instruments, "") or next(named, "") or next(centred, "")
+    is_letter = any("。" in block.text for block in front)
+    return next(instruments, "") or next(named, "") or next(centred, "") * is_letter

@@ -1,6 +1,7 @@
 """The sheets of a workbook as documents. Whether a sheet has access columns decides how it is read."""
 
 from collections.abc import Generator, Iterator, Sequence
+from itertools import takewhile
 
 from ragpipe.errors import AccessError, ReadError
 from ragpipe.readers.access_fields import access_name, fold
@@ -17,6 +18,8 @@ from ragpipe.readers.tables.sheet_text import OpenSheet
 from ragpipe.readers.wrapping import on_one_line
 from ragpipe.records import Document, Failure, Section
 
+_TITLE_BLOCK_ROWS = 5
+
 
 class Workbook:
     """Reads the sheets of one workbook, in order."""
@@ -25,6 +28,7 @@ class Workbook:
         self._options = options
         self._groups: set[str] | None = None
         """The acl values of the sheets so far. None until one has access columns."""
+        self._title_blocks: set[tuple[str, ...]] = set()
 
     def read(self, sheet: Sheet) -> Iterator[Document | Failure]:
         try:
@@ -66,8 +70,19 @@ class Workbook:
                 "it has no header, and an earlier sheet has access columns that it may continue; "
                 "copy that header to it, or move it to a workbook of its own"
             )
-        yield from OpenSheet(sheet, options).read(found)
+        yield from OpenSheet(sheet, options).read(self._without_title_block(found))
         return False
+
+    def _without_title_block(self, found: list[Region]) -> list[Region]:
+        """A design document has the same boxes at the top of each sheet. Like a running head, they are read once."""
+        if not found or found[0].header:
+            return found
+        block = list(takewhile(lambda row: row.number < _TITLE_BLOCK_ROWS and row.cells[0].boxed, found[0].rows))
+        texts = tuple(cell.text for row in block for cell in row.own)
+        rest = [Region(None, found[0].rows[len(block) :])] if len(block) < len(found[0].rows) else []
+        repeated = texts in self._title_blocks and bool(rest or found[1:])
+        self._title_blocks.add(texts)
+        return rest + found[1:] if repeated else found
 
 
 def _visible(sheet: Sheet) -> list[Cell]:

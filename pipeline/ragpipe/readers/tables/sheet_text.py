@@ -8,6 +8,7 @@ from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.outline import Outline
 from ragpipe.readers.tables import fields, lines
 from ragpipe.readers.tables.grid import Row
+from ragpipe.readers.tables.header import Header
 from ragpipe.readers.tables.kinds import WORD, kind_of
 from ragpipe.readers.tables.regions import Region, has_gap
 from ragpipe.readers.tables.sheet_records import Records, Sheet
@@ -17,6 +18,7 @@ from ragpipe.records import CONTENTS, Document, Failure
 _NUMBERED = re.compile(r"(\d{1,2}(?:[.．]\d{1,2})*)(?:[.．]\s*|\s+)[^\d\s][^。|]{0,50}")
 _MARKED = re.compile(r"[■◆▼●]\s*[^。|]{1,40}|【[^。|]{1,40}】")
 _BULLET = re.compile(r"[\d.．]{1,12}[.．]|\d+(?:\.\d+){2,}|[(（]?[\d-]{1,8}[)）]|[・※■●○◆①-⑳-]")
+_SERIAL = re.compile(r"no\.?|[#№]|項番|連番|通番", re.I)
 _MARKED_LEVEL = 9
 _WRAPPED_CHARS = 30
 _PROSE_ROWS = 10
@@ -58,7 +60,11 @@ class OpenSheet:
         for region, headings in records:
             assert region.header
             maker = Records(self._sheet, region.header, self._options)
-            yield from (maker.of(row, headings) for row in region.rows if row.number not in self._sheet.hidden_rows)
+            yield from (
+                maker.of(row, headings)
+                for row in region.rows
+                if row.number not in self._sheet.hidden_rows and not _is_blank(row, region.header)
+            )
 
     def _shown(self, row: Row) -> Row:
         return replace(row, cells=list(filter(self._sheet.shows, row.cells)))
@@ -110,6 +116,16 @@ class OpenSheet:
         self._last = "" if literal else text
         self._rows_here += 1
         self._prose_rows += 1
+
+
+def _is_blank(row: Row, header: Header) -> bool:
+    """A form numbers its rows before they are filled in."""
+    first = row.cells[0]
+    return (
+        len(row.cells) == 1 < len(header.leaves)
+        and first.text.isdigit()
+        and bool(_SERIAL.fullmatch(header.label(first)))
+    )
 
 
 def _prose(row: Row) -> str:
