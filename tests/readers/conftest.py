@@ -1,11 +1,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from ragpipe.errors import ReadError
 from ragpipe.readers import Reader, ReadOptions
-from ragpipe.records import Document, Failure
+from ragpipe.records import Document, Failure, Hidden
 
 
 class Files:
@@ -23,7 +24,7 @@ class Files:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
 
-    def read(self, name, content=None, **options) -> list[Document | Failure]:
+    def read(self, name, content=None, **options) -> list[Document | Failure | Hidden]:
         items = list(self.reader.read(self.write(name, content), ReadOptions(**options)))
         for item in items:
             if isinstance(item, Document) and item.sections:
@@ -36,10 +37,23 @@ class Files:
         assert isinstance(document, Document), document
         return document
 
+    def text(self, name, content=None, **options) -> str:
+        return "\n".join(item.text for item in self.read(name, content, **options) if isinstance(item, Document))
+
     def refusal(self, name, content=None, **options) -> str:
         with pytest.raises(ReadError) as caught:
             self.read(name, content, **options)
         return str(caught.value)
+
+    @staticmethod
+    def workbook(*sheets):
+        """Each sheet is a list of rows."""
+        book = openpyxl.Workbook()
+        for number, rows in enumerate(sheets):
+            sheet = book.create_sheet() if number else book.active
+            for row in rows:
+                sheet.append(row)
+        return book
 
     @staticmethod
     def locate(document: Document, phrase: str) -> tuple[tuple[str, ...], str | int]:

@@ -14,13 +14,17 @@ SCAN = None
 
 
 def pdf(*pages, font="HeiseiMin-W3", **settings):
-    """Each page is `SCAN`, or a list of (x, y, text) with an optional size."""
+    """Each page is `SCAN`, or a list of (x, y, text) with an optional size, and of functions that draw."""
     out = io.BytesIO()
     canvas = Canvas(out, **settings)
     for page in pages:
         if page is SCAN:
             canvas.drawImage(ImageReader(Image.new("L", (4, 4))), 0, 0, 595, 842)
-        for x, y, text, *size in page or ():
+        for item in page or ():
+            if callable(item):
+                item(canvas)
+                continue
+            x, y, text, *size = item
             canvas.setFont(font, *size or [10])
             canvas.drawString(x, y, text)
         canvas.showPage()
@@ -98,3 +102,108 @@ def test_scanned_pages_are_reported(files):
     assert "scanned" in failure.reason
     document, failure = files.read("a.pdf", pdf(SCAN, column("本文"), SCAN), ocr=False)
     assert (document.text, failure.source) == ("本文", "page 1, 3")
+
+
+def ruled(rows, xs=(50, 150, 250, 350), top=700, *, lines_between=True):
+    ys = [top - 20 * number for number in range(len(rows) + 1)]
+    cells = [(x + 4, y - 14, text) for y, row in zip(ys, rows, strict=False) for x, text in zip(xs, row, strict=False)]
+    return [lambda canvas: canvas.grid(xs, ys if lines_between else [*ys[:2], ys[-1]]), *cells]
+
+
+FEES = [("区分", "日当", "宿泊費"), ("役員", "4,000", "15,000"), ("課長", "", "11,000"), ("係員", "2,000", "9,000")]
+
+
+@pytest.mark.parametrize("lines_between", [True, False])
+def test_a_ruled_table_with_an_empty_cell(files, lines_between):
+    assert files.one("a.pdf", pdf(ruled(FEES, lines_between=lines_between))).text.split("\n")[1:] == [
+        "区分: 役員 | 日当: 4,000 | 宿泊費: 15,000",
+        "区分: 課長 | 宿泊費: 11,000",
+        "区分: 係員 | 日当: 2,000 | 宿泊費: 9,000",
+    ]
+
+
+def test_a_table_goes_on_over_the_page_only_with_the_same_columns(files):
+    rest = [("嘱託", "1,000", "8,000")]
+    assert files.one("a.pdf", pdf(ruled(FEES), ruled(rest))).text.endswith("区分: 嘱託 | 日当: 1,000 | 宿泊費: 8,000")
+    assert files.one("a.pdf", pdf(ruled(FEES), ruled(rest, (50, 120, 300, 400)))).text.endswith("嘱託 | 1,000 | 8,000")
+
+
+def test_a_row_that_the_page_cuts_in_two(files):
+    first, second = (
+        ruled([("番号", "項目", "内容"), ("1", "休暇", "前日までに所属長へ")]),
+        ruled([("", "", "届け出る。")]),
+    )
+    assert files.one("a.pdf", pdf(first, second)).text.endswith("内容: 前日までに所属長へ届け出る。")
+
+
+def test_boxes_joined_by_a_line_are_no_table(files):
+    def draw(canvas):
+        canvas.grid([50, 150], [700, 680, 640])
+        canvas.grid([250, 350], [700, 680, 640])
+        canvas.line(150, 660, 250, 660)
+
+    page = [draw, (55, 686, "名称"), (255, 686, "内容"), (165, 665, "参照"), (55, 650, "机"), (255, 650, "棚")]
+    assert ": " not in files.one("a.pdf", pdf(page)).text
+
+
+def test_a_form_that_is_drawn_a_column_at_a_time(files):
+    page = column("複合機", "1,280,000円", x=200, leading=24) + column("件名", "契約金額", leading=24)
+    assert files.one("a.pdf", pdf(page)).text == "件名 | 複合機\n契約金額 | 1,280,000円"
+
+
+def test_running_heads_and_page_numbers_are_dropped(files):
+    bodies = ["第1条 甲は納める。", "第2条 乙は払う。", "第3条 丙は保証する。"]
+    pages = [
+        [(50, 800, "社外秘"), (50, 750, body), (280, 30, f"- {number} -"), (450, 30, f"規程集 {number + 10}")]
+        for number, body in enumerate(bodies, 1)
+    ]
+    assert files.one("a.pdf", pdf(*pages)).text == "\n".join(bodies)
+
+
+def test_a_spaced_title_and_ruby_of_one_kana(files):
+    title = [(200 + 50 * number, 750, letter, 18) for number, letter in enumerate("就業規則")]
+    document = files.one("a.pdf", pdf([*title, (52, 710, "い", 5), (50, 700, "行きます。")]))
+    assert (document.title, document.text) == ("就業規則", "就業規則\n行きます。")
+
+
+def test_struck_and_cropped_text_is_left_out(files):
+    def cropped(canvas):
+        path = canvas.beginPath()
+        path.rect(0, 650, 600, 100)
+        canvas.clipPath(path, stroke=0)
+
+    page = [cropped, (50, 700, "日当は八千九千円。"), lambda c: c.line(80, 703.5, 100, 703.5), (50, 600, "原価")]
+    assert files.one("a.pdf", pdf(page)).text == "日当は 九千円。"
+
+
+def test_slides_are_headed_by_their_titles(files):
+    slides = [[(40, 300, f"・{title}の説明", 18), (40, 490, title, 28)] for title in ("背景", "課題", "対策")]
+    assert files.locate(files.one("a.pdf", pdf(*slides, pagesize=(720, 540))), "課題の説明") == (("課題",), "page 2")
+
+
+def test_numbered_headings_in_the_type_of_the_text(files):
+    page = column(
+        "１．背景",
+        "(1) 経緯",
+        "昨年から検討してきた。",
+        "２．対象",
+        "(1) 正社員",
+        "(2) 嘱託",
+        "以上を対象とする。",
+        leading=30,
+    )
+    document = files.one("a.pdf", pdf(page))
+    assert files.locate(document, "昨年")[0] == ("１．背景", "(1) 経緯")
+    assert files.locate(document, "以上")[0] == ("２．対象",)
+
+
+def test_text_that_a_broken_font_garbles_is_not_indexed(files):
+    page = column("èÿ0[þjuÿþyþuÿ~ëû", "Vrûú¿ [O_Or ßý_u")
+    (failure,) = files.read("a.pdf", pdf(page, font="Helvetica"), ocr=False)
+    assert "fonts do not say" in failure.reason
+    assert "Þórður" in files.one("a.pdf", pdf(column("Þórður á ættingja í Ölfusi"), font="Helvetica"), ocr=False).text
+
+
+def test_a_long_file_is_read_in_parts_and_stays_in_order(files):
+    lines = [f"第{number}条 本文。" for number in range(1, 141)]
+    assert files.one("a.pdf", pdf(*map(column, lines))).text == "\n".join(lines)

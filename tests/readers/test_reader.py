@@ -138,3 +138,14 @@ def test_the_worker_ends_quietly_with_an_unguarded_script(files, name):
         except psutil.NoSuchProcess:
             return
     pytest.fail("the worker outlived its parent")
+
+
+def test_files_that_are_read_ahead_may_be_skipped_changed_or_broken(files):
+    paths = [files.write(name, name) for name in ("a.txt", "b.txt", "c.docx", "d.txt", "e.txt")]
+    with Reader() as reader:
+        reader.read_ahead((path, ReadOptions()) for path in paths)
+        assert texts(reader, paths[1]) == ["b.txt"]
+        with pytest.raises(ReadError, match="damaged"):
+            texts(reader, paths[2])
+        assert texts(reader, files.write("d.txt", "changed since")) == ["changed since"]
+        assert texts(reader, paths[4]) + texts(reader, paths[0]) == ["e.txt", "a.txt"]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from ragpipe.errors import ReadError, StoreError
 from ragpipe.lexical import analyzers, bm25
-from ragpipe.readers.pool import cores
+from ragpipe.models.hardware import cores
 from ragpipe.readers.process import Process, Task
 from ragpipe.records import Chunk
 from ragpipe.stored import passages

@@ -1,7 +1,6 @@
 """Reading files on all cores, in the order in which they will be wanted, and only so far ahead."""
 
 import heapq
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -36,14 +35,13 @@ class Job:
     error: ReadError | None = None
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class Pool:
     """Each thread owns one worker process. Both start only when there is a task that no other is free to take."""
 
     def __init__(self) -> None:
+        # Workers import this module too, and should not load the models' package.
+        from ragpipe.models.hardware import cores
+
         self._changed = threading.Condition()
         self._queue: list[tuple[int, int, Job, Task, int | None]] = []
         """By the job's order. The last item is the task's number among the job's parts."""

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from ragpipe.errors import AccessError, ReadError
+from ragpipe.readers import limits
 from ragpipe.readers.access_fields import access_name, fold, mentions_access
 from ragpipe.readers.metadata import EXPORT_FIELD, encodable, gather, plain, shown
 from ragpipe.readers.options import ReadOptions
@@ -80,6 +81,9 @@ def _document(
         text = _scalar(fields, text_name)
     else:
         text = _spelled_out(fields, options) if shown_text is None else encodable(shown_text)
+        # Each chunk stores all of the metadata, so a wide row would grow with the square of its width.
+        beyond = {name for name in list(metadata)[limits.FILTERABLE_COLUMNS :] if not access_name(name)}
+        metadata = {name: value for name, value in metadata.items() if name not in beyond}
     return Document(
         text=text,
         title=_scalar(fields, title_name),

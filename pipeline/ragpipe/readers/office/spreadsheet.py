@@ -50,7 +50,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Item]:
             if entry.visible != SheetVisibleEnum.Visible and not options.include_hidden:
                 hidden["sheets"] += 1
                 continue
-            sheet = _sheet(values.get_sheet_by_name(entry.name), layout_of(entry.name), options)
+            sheet = _sheet(values.get_sheet_by_name(entry.name, load_merged_cells=True), layout_of(entry.name), options)
             hidden["rows"] += len(sheet.hidden_rows and sheet.hidden_rows & {cell.top for cell in sheet.cells})
             hidden["columns"] += len(
                 sheet.hidden_columns and sheet.hidden_columns & {cell.left for cell in sheet.cells}

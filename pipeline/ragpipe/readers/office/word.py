@@ -33,13 +33,18 @@ def read(path: Path, options: ReadOptions) -> Iterator[Item]:
     with Package.checked(path) as package:
         main, root = package.main("document", "Word")
         body = _Body(package, main, options)
-        title = ""
+        title, in_title = "", False
         for block in body.blocks(root):
             if block.level is None:
                 outline.add(block.text, size=block.size, centred=block.centred, literal=block.literal)
             elif block.text:
                 outline.heading(block.level, block.text, size=block.size)
-                title = title or (" ".join(block.text.split()) if block.level == 0 else "")
+            # A title may take two paragraphs.
+            if block.text and block.level == 0 and (in_title or not title):
+                title = " ".join([*title.split(), *block.text.split()])
+                in_title = True
+            elif block.text:
+                in_title = False
         if outline.empty and package.related(main, "image"):
             raise ReadError(ONLY_PICTURES)
         outline.heading(0, "")

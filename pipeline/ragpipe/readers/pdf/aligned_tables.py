@@ -23,7 +23,12 @@ def aligned_lines(part: Aligned, page: Page) -> list[str]:
     columns = merged(((cell.box.left, cell.box.right) for row in rows if len(row) > 1 for cell in row), 0)
     cells = list(_cells(part, [left for left, _ in columns], page))
     in_columns = len({(cell.top, cell.left) for cell in cells}) == len(cells) > 0.7 * len(columns) * len(rows)
-    if in_columns and (len(rows) > 2 or sum(names_a_column(cell.text) for cell in rows[0]) * 2 > len(rows[0])):
+    stray = any(not any(a < row[0].box.right and row[0].box.left < b for a, b in columns) for row in rows)
+    if (
+        in_columns
+        and not stray
+        and (len(rows) > 2 or sum(names_a_column(cell.text) for cell in rows[0]) * 2 > len(rows[0]))
+    ):
         return [text for _, text in Table(rows_of(cells)).lines]
     return [" | ".join(closed_up(cell.text) for cell in row) for row in rows]
 

@@ -32,6 +32,7 @@ def remove_furniture(pages: Sequence[Page], body_size: float) -> None:
             for key in _keys(line, side, page.number):
                 seen.setdefault(key, {})[page.number] = depth
     least = 2 if len(pages) < 5 else 3
+    said: set[str] = set()
     stamps = Counter(note for page in pages for note in set(page.notes))
     for page, lines in zip(pages, edges, strict=True):
         gone: set[Line] = set()
@@ -46,7 +47,12 @@ def remove_furniture(pages: Sequence[Page], body_size: float) -> None:
                 others += (table.box for table in page.tables)
                 if _stands_outside(line, side, others, recurs, bool(numeral)):
                     gone.add(line)
-        page.lines = [line for line in page.lines if line not in gone]
+        # A sentence, such as a notice of copyright, says something once.
+        kept = {
+            line for line in gone if line.text.endswith(("。", ".")) and len(line.text) > 20 and line.text not in said
+        }
+        said |= {line.text for line in kept}
+        page.lines = [line for line in page.lines if line not in gone or line in kept]
         page.notes = [note for note in page.notes if stamps[note] < max(least, len(pages) / 2) or ": " in note]
 
 

@@ -17,9 +17,9 @@ from ragpipe.readers.pdf.ocr_models import Picture, Reading, find_lines, read_li
 _LONG_SIDE = 2340
 """In pixels: 200 dpi on A4."""
 _DETECTED_SIDE = 1280
-_SURE, _NOISE = 0.75, 0.5
+_SURE, _NOISE = 0.9, 0.6
 """The model's confidence in a line. A page needs enough sure lines, and then keeps all but the noise."""
-_LEAST_SURE_SHARE = 0.75
+_LEAST_SURE_SHARE = 0.65
 _FEW_CHARACTERS = 12
 _SAMPLE_LINES = 4
 

@@ -65,7 +65,7 @@ def _is_garbled(text: str) -> bool:
     if text.count(UNKNOWN) > 0.3 * len(text):
         return True
     odd = _ODD.findall(text)
-    return len(set(odd)) > 6 and len(odd) + text.count(UNKNOWN) > 0.3 * len(_NEUTRAL.sub("", text))
+    return len(odd) > 12 and len(set(odd)) > 6 and len(odd) + text.count(UNKNOWN) > 0.3 * len(_NEUTRAL.sub("", text))
 
 
 def _not_struck(glyphs: list[Glyph], across: Sequence[Rule]) -> list[Glyph]:

@@ -93,6 +93,9 @@ def _is_cut_off(line: Line, cell: Box) -> bool:
 
 def _is_table(grid: Grid, inside: dict[Span, list[Glyph]]) -> bool:
     spans = set(grid.spans.values())
+    if len(inside) == 1 and len(grid.ys) == 2 and not grid.ragged:
+        # The rest of a row from the page before.
+        return True
     if len({span.left for span in inside}) < 2 or grid.ragged > max(2, 0.3 * len(spans)):
         return False
     crossed = sum(_is_crossed(grid.box_of(span), glyphs) for span, glyphs in inside.items())

@@ -108,6 +108,8 @@ def _counts_up(cells: Sequence[Cell]) -> bool:
 
 def _is_second_tier(upper: Row, row: Row, rest: Sequence[Row]) -> bool:
     """Whether `row` names the columns within the groups of the header row above it."""
+    if row.number > max(cell.bottom for cell in upper.cells):
+        return False
     cells = row.own
     columns = Header([Row(row.number, cells)]).columns(rest[:SAMPLE_ROWS])
     if all(cell.look.declared for cell in upper.cells) and all(cell.look.declared for cell in row.cells):

@@ -27,6 +27,7 @@ class Table:
         """Each with the number of its row."""
         self.header = continues
         """The header in force at the last row."""
+        self._first_row = next((row.cells for row in rows[:-1] if len(row.cells) > 1), [])
         index = 0
         loose: list[Row] = []
         while index < len(rows):
@@ -53,7 +54,8 @@ class Table:
 
     def refuse_access_column(self, acl_field: str | None) -> None:
         """A document has one set of access fields, so a column of them could only be ignored."""
-        for leaf in self.header.leaves if self.header else ():
+        # Without an evident header too, unless the word opens its row, as it would in a glossary.
+        for leaf in (*(self.header.leaves if self.header else ()), *self._first_row[1:]):
             if honoured_name(leaf.text, acl_field) == "acl":
                 raise AccessError(
                     f"a table in it has the column {on_one_line(leaf.text)}, which restricts rows only in a CSV or "

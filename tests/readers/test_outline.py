@@ -1,0 +1,71 @@
+"""Articles, contents and titles, which are recognised from the text in every format."""
+
+import docx
+import pytest
+
+from ragpipe.chunking import chunk
+from ragpipe.records import CONTENTS
+
+RULES = [
+    "就業規則",
+    "目次",
+    "第1章 総則……1",
+    "第2章 休職……2",
+    "第1章 総則",
+    "（目的）",
+    "第1条 この規則は、働く条件を定める。",
+    "第2条（適用）すべての従業員に適用する。",
+    "第5条の規定は、役員には適用しない。",
+    "第2章 休職",
+    "第3条の2 休職は十八か月までとする。",
+    "附　則",
+    "第1条 四月一日から施行する。",
+    "別表第1（第3条関係）",
+    "休職の事由は傷病とする。",
+]
+
+
+def saved(suffix, lines):
+    if suffix == "docx":
+        document = docx.Document()
+        for line in lines:
+            document.add_paragraph(line)
+        return document
+    return "".join(f"<p>{line}</p>" for line in lines) if suffix == "html" else "\n\n".join(lines)
+
+
+@pytest.mark.parametrize("suffix", ["txt", "md", "html", "docx"])
+def test_each_article_is_a_chunk_under_its_heading(files, suffix):
+    document = files.one(f"a.{suffix}", saved(suffix, RULES))
+    chunks = chunk(document, 800)
+
+    def holder(phrase):
+        (found,) = (item for item in chunks if phrase in item.text)
+        return found
+
+    assert document.title == "就業規則"
+    assert holder("働く条件").headings == ("第1章 総則", "第1条（目的）")
+    assert holder("役員には") is holder("すべての従業員") is not holder("働く条件")
+    assert holder("役員には").headings == ("第1章 総則", "第2条（適用）")
+    assert holder("十八か月").headings == ("第2章 休職", "第3条の2")
+    assert holder("施行する").headings == ("附則", "第1条")
+    assert holder("傷病").headings == ("別表第1（第3条関係）",)
+    assert (holder("……2").marks, holder("……2").headings) == ((CONTENTS,), ())
+
+
+@pytest.mark.parametrize(
+    ("content", "title"),
+    [
+        ("# 前文\n\n甲と乙は合意する。\n\n# 第1条（目的）\n\n本文。", ""),
+        ("秘密保持契約書\n\n## はじめに\n\n説明。\n\n## 第1条（目的）\n\n本文。", "秘密保持契約書"),
+        ("# 出 張 旅 費 規 程\n\n本文。", "出張旅費規程"),
+    ],
+)
+def test_titles(files, content, title):
+    assert files.one("a.md", content).title == title
+
+
+def test_a_letter_is_titled_by_its_centred_line(files):
+    letter = saved("docx", ["令和6年4月1日", "社員各位", "総務部長", "駐車場の閉鎖について", "五月から閉鎖します。"])
+    letter.paragraphs[3].alignment = 1
+    assert files.one("a.docx", letter).title == "駐車場の閉鎖について"
