@@ -23,7 +23,7 @@ def test_the_default_is_the_documented_formula(load):
     d, b = np.array(list(dense.values())), np.array([sparse.get(doc_id, 0) for doc_id in dense])
     weights = sum(bm25.query_vector(ANALYZERS["ja"].query(query), ANALYZERS["ja"].weights).values)
     trust = min(1, b.max() / (weights * np.log(2 * 60 + 2)) / 0.11) ** 2
-    total = 0.58 * (d - d.mean()) / d.std() + 0.42 * trust * (b - b.mean()) / b.std()
+    total = 0.6 * (d - d.mean()) / d.std() + 0.4 * trust * (b - b.mean()) / b.std()
     expected = dict(zip(dense, 0.5 + (total - 2) / (4 + 2 * abs(total - 2)), strict=True))
     # With ten candidates from each, some have a score in one list only.
     hits = index.search(query, candidates=10, explain=True).hits

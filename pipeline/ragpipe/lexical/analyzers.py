@@ -6,7 +6,7 @@ import re
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Protocol
 
 import Stemmer
@@ -18,7 +18,6 @@ from ragpipe.lexical.morphology import morphemes
 from ragpipe.lexical.spelling import ERAS, respelled
 
 Terms = dict[str, list[str]]
-Normalise = Callable[[str], str]
 
 VERSION = 2
 """Raised whenever the same text would give other document terms, so that older indexes are analysed again."""
@@ -26,8 +25,10 @@ VERSION = 2
 _GRAMMAR = ("助詞", "助動詞")
 _LETTER = re.compile(r"[^\W_]")
 # Words in Latin letters are stemmed instead: their bigrams would match nearly every passage.
-_UNSPACED = re.compile(r"[^\W_a-z]{2,}")
+_RUNS = re.compile(r"[^\W_a-z0-9ぁ-ゖ]{2,}|[ぁ-ゖ]{2,}")
 _KANJI = re.compile("[㐀-鿿\U00020000-\U0003134f]")
+# In a sentence hiragana are grammar. Between spaces they are a word, such as a name.
+_KANA_KEYWORD = re.compile(r"(?<!\S)[ぁ-ゖ]{2,}(?!\S)")
 _GRAMMAR_BIGRAM = re.compile("[ぁ-ゖ]{2}")
 
 
@@ -73,7 +74,7 @@ class Analyzer:
     """The fields, in the order in which their lengths are stored, and what a match in each is worth."""
     document: DocumentTerms
     query: Callable[[str], Terms]
-    k1: float = 1.2
+    k1: float
     b: float = 0.75
 
 
@@ -89,49 +90,63 @@ def word(morpheme: str) -> str:
     return lemma.partition("-")[0] or surface
 
 
-def _words(folded: str) -> list[str]:
-    return [*filter(None, map(word, morphemes(folded))), *identifiers.terms(folded)]
+def _content_words(folded: str) -> list[str]:
+    return list(filter(None, map(word, morphemes(folded))))
 
 
 def _bigrams(runs: list[str]) -> list[str]:
     return list(chain.from_iterable(map(operator.add, run, run[1:]) for run in runs))
 
 
-@functools.lru_cache(maxsize=256)
-def _name_words(normalise: Normalise, name: str) -> list[str]:
-    return _words(normalise(name))
+@dataclass(frozen=True, eq=False)
+class _Japanese:
+    normalise: Callable[[str], str]
+    runs: re.Pattern[str]
+    """The stretches of text that are cut into bigrams."""
+
+    def document(self, text: str, heading: str = "", path: str = "") -> Terms:
+        normal, names = self.normalise(text), _name_terms(self, path)
+        terms = self.terms(normal)
+        # With the path as part of the text, a passage in 大阪支店/ gains little more by saying 大阪支店 itself.
+        for field, found in terms.items():
+            found += names[field]
+        # 令和6年 has become 2024年, and a search for 令和 alone must still find it.
+        terms["word"] += [era for era in ERAS if era in text and era not in normal]
+        return terms | {"title": _name_terms(self, heading)["word"], "name": names["word"]}
+
+    def query(self, text: str) -> Terms:
+        normal = self.normalise(text)
+        subject = without_request(normal)
+        terms = self.terms(subject if _LETTER.search(subject) else normal)
+        asking = _ASKING_JA
+        if not terms["kanji"] and not re.search("[ぁ-ヺ]", normal):
+            # In capitals they are names: WHO, IT.
+            names = {name.lower() for name in re.findall(r"\b[A-Z]{2,}\b", text)}
+            asking = {word(f"{stop}\t\t") for stop in _ASKING_EN - names}
+        words = [term for term in terms["word"] if term not in asking] or terms["word"]
+        bigrams = [term for term in terms["bigram"] if not _GRAMMAR_BIGRAM.fullmatch(term)] or terms["bigram"]
+        return {
+            "word": words,
+            "pair": terms["pair"],
+            "bigram": [term for term in bigrams if not term.isdigit()] + _bigrams(_KANA_KEYWORD.findall(normal)),
+            "kanji": [term for term in terms["kanji"] if term not in asking],
+            "title": words,
+            "name": words,
+        }
+
+    def terms(self, normal: str) -> Terms:
+        words = _content_words(normal)
+        return {
+            "word": words + identifiers.terms(normal),
+            "pair": list(map(" ".join, pairwise(words))),
+            "bigram": _bigrams(self.runs.findall(normal)),
+            "kanji": _KANJI.findall(normal),
+        }
 
 
-def _ja_text(normal: str) -> Terms:
-    return {"word": _words(normal), "bigram": _bigrams(_UNSPACED.findall(normal)), "kanji": _KANJI.findall(normal)}
-
-
-def _ja_document(normalise: Normalise, text: str, heading: str = "", path: str = "") -> Terms:
-    normal = normalise(text)
-    terms = _ja_text(normal)
-    # 令和6年 has become 2024年, and a search for 令和 alone must still find it.
-    terms["word"] += [era for era in ERAS if era in text and era not in normal]
-    return terms | {"title": _name_words(normalise, heading), "name": _name_words(normalise, path)}
-
-
-def _ja_query(normalise: Normalise, text: str) -> Terms:
-    normal = normalise(text)
-    subject = without_request(normal)
-    terms = _ja_text(subject if _LETTER.search(subject) else normal)
-    asking = _ASKING_JA
-    if not terms["kanji"] and not re.search("[ぁ-ヺ]", normal):
-        # In capitals they are names: WHO, IT.
-        names = {name.lower() for name in re.findall(r"\b[A-Z]{2,}\b", text)}
-        asking = {word(f"{stop}\t\t") for stop in _ASKING_EN - names}
-    words = [term for term in terms["word"] if term not in asking] or terms["word"]
-    bigrams = [term for term in terms["bigram"] if not _GRAMMAR_BIGRAM.fullmatch(term)] or terms["bigram"]
-    return {
-        "word": words,
-        "bigram": [term for term in bigrams if not term.isdigit()],
-        "kanji": [term for term in terms["kanji"] if term not in asking],
-        "title": words,
-        "name": words,
-    }
+@functools.lru_cache(maxsize=256)  # Many chunks have the same headings and path.
+def _name_terms(japanese: _Japanese, name: str) -> Terms:
+    return japanese.terms(japanese.normalise(name))
 
 
 def without_request(normal: str) -> str:
@@ -142,7 +157,7 @@ def without_request(normal: str) -> str:
 def subject_words(normal: str) -> list[str]:
     """The words that say what a question is about. It may have none."""
     asking = _ASKING_JA | _ASKING_EN | _ABOUT_A_TEXT
-    return [term for term in _words(without_request(normal)) if term not in asking]
+    return [term for term in _content_words(without_request(normal)) if term not in asking]
 
 
 def _surface(text: str, _heading: str = "", _path: str = "") -> Terms:
@@ -154,18 +169,19 @@ def _bigram(text: str, _heading: str = "", _path: str = "") -> Terms:
     return {"bigram": _bigrams([letters]) or list(letters)}
 
 
-def _japanese(normalise: Normalise, weights: dict[str, float]) -> Analyzer:
-    return Analyzer("ja", weights, functools.partial(_ja_document, normalise), functools.partial(_ja_query, normalise))
-
-
-_TEXT_WEIGHTS = {"word": 1.0, "bigram": 0.5, "kanji": 0.5, "title": 0.5}
+_JA = _Japanese(respelled, _RUNS)
+_JA_WEIGHTS = {"word": 1.0, "bigram": 0.5, "kanji": 0.5, "title": 0.75, "name": 0.5, "pair": 0.4}
 
 ANALYZERS = {
-    "ja": _japanese(respelled, _TEXT_WEIGHTS | {"name": 1.0}),
+    # A low k1 lets a passage with all of the query's words beat one that repeats a few of them.
+    "ja": Analyzer("ja", _JA_WEIGHTS, _JA.document, _JA.query, k1=0.4),
     "surface": Analyzer("surface", {"word": 1.0}, _surface, _surface, k1=1.5),
     "bigram": Analyzer("bigram", {"bigram": 1.0}, _bigram, _bigram, k1=1.5),
 }
-_VERSION_1 = ANALYZERS | {"ja": _japanese(fold, _TEXT_WEIGHTS)}
+
+_JA_1 = _Japanese(fold, re.compile(r"[^\W_a-z]{2,}"))
+_JA_1_WEIGHTS = {"word": 1.0, "bigram": 0.5, "kanji": 0.5, "title": 0.5}
+_VERSION_1 = ANALYZERS | {"ja": Analyzer("ja", _JA_1_WEIGHTS, _JA_1.document, _JA_1.query, k1=1.2)}
 
 
 def analyzer_named(name: str, version: int = VERSION) -> Analyzer:

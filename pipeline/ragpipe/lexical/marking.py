@@ -2,6 +2,8 @@
 
 import functools
 import re
+from collections.abc import Sequence
+from itertools import accumulate
 
 from ragpipe.lexical.analyzers import VERSION, analyzer_named, word
 from ragpipe.lexical.folding import fold
@@ -13,16 +15,28 @@ _CLUSTER = re.compile("(?s).[\uff9e\uff9f\u3099\u309a\u0300-\u036f]*")
 _fold_cluster = functools.lru_cache(maxsize=8192)(fold)
 
 
+@functools.lru_cache(maxsize=64)
+def _wanted(query: str) -> frozenset[str]:
+    """The text is read as it is written, so the query's words count in their written spelling too."""
+    return frozenset(term for version in (1, VERSION) for term in analyzer_named("ja", version).query(query)["word"])
+
+
+def _folded(text: str) -> tuple[str, Sequence[int], Sequence[int]]:
+    """The text folded, and for each of its characters where it starts and ends in `text`."""
+    clusters = _CLUSTER.findall(text)
+    pieces = list(map(_fold_cluster, clusters))
+    folded = "".join(pieces)
+    if len(folded) == len(pieces) == len(text) and all(pieces):
+        return folded, range(len(text)), range(1, len(text) + 1)
+    edges = [0, *accumulate(map(len, clusters))]
+    numbers = [number for number, piece in enumerate(pieces) for _ in piece]
+    return folded, [edges[number] for number in numbers], [edges[number + 1] for number in numbers]
+
+
 def marks(query: str, text: str) -> list[tuple[int, int]]:
     """Ascending, disjoint (start, end) offsets into `text`."""
-    # The text is read as it is written, so the query's words count in their written spelling too.
-    wanted = {term for version in (1, VERSION) for term in analyzer_named("ja", version).query(query)["word"]}
-    pieces: list[str] = []
-    origins: list[tuple[int, int]] = []
-    for cluster in _CLUSTER.finditer(text):
-        pieces.append(_fold_cluster(cluster[0]))
-        origins += [cluster.span()] * len(pieces[-1])
-    folded = "".join(pieces)
+    wanted = _wanted(query)
+    folded, starts, ends = _folded(text)
 
     spans = []
     position = 0
@@ -39,13 +53,13 @@ def marks(query: str, text: str) -> list[tuple[int, int]]:
     # 2024年度 finds 令和6年度, so a word is also looked for in what each rule of spelling would make of the text.
     for pattern, replace in RULES:
         for match in pattern.finditer(folded):
-            spelled, before = replace(match), folded[: match.start()][-1:].strip()
+            spelled, before = replace(match), folded[max(0, match.start() - 1) : match.start()].strip()
             if spelled != match[0] and (spelled in wanted or (before and before + spelled in respelled(query))):
                 spans.append((match.start() - (0 if spelled in wanted else 1), match.end()))
 
     merged: list[tuple[int, int]] = []
     for first, last in sorted(spans):
-        start, end = origins[first][0], origins[last - 1][1]
+        start, end = starts[first], ends[last - 1]
         if merged and (start <= merged[-1][1] or _fold_cluster(text[merged[-1][1] : start]) == "-"):
             start, end = merged[-1][0], max(end, merged.pop()[1])
         merged.append((start, end))

@@ -16,7 +16,7 @@ from ragpipe.search.retrieval import Scope, Vector
 Signals = dict[str, dict[str, float]]
 """For each signal, its value for each candidate. One that is left out is 0."""
 
-_SHARES = {"dense": 0.58, "bm25": 0.42}
+_SHARES = {"dense": 0.6, "bm25": 0.4}
 _SAMPLE = 64
 # BM25 has its full say once its best score is this share of what the query's terms could score at the highest IDF.
 _ENOUGH_COVERAGE = 0.11
