@@ -2,6 +2,7 @@
 
 import random
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -90,6 +91,21 @@ def test_a4_does_not_outrank_all_else(load, model):
     topics = ["報告書", "議事録", "履歴書", "申請書", "図面", "ポスター"]
     index = load(["コピー用紙の発注方法", *(f"{topic}はA4で作成する。" for topic in topics)], model)
     assert found(index, "A4用紙の発注")[0] == "d0"
+
+
+def test_a_code_above_a_table_names_its_rows_and_a_code_in_a_row_does_not(folder, tmp_path):
+    book = openpyxl.Workbook()
+    for name, table in (("企業", "COMPANY_MST"), ("部署", "SECTION_MST")):
+        sheet = book.create_sheet(name)
+        rows = [("名称", "NAME_FULL", 50), ("郵便番号", f"ZIP_{table[:3]}", 7), ("設立年月日", "SINCE_YMD", 8)]
+        for row in [(f"物理テーブル名: {table}",), (), ("論理名称", "物理名称", "桁数"), *rows]:
+            sheet.append(row)
+    (tmp_path / "docs").mkdir()
+    book.save(tmp_path / "docs/定義.xlsx")
+    index = folder({})
+    assert "COMPANY_MST" in index.search("COMPANY_MST").hits[0].text
+    assert "ZIP_COM" in index.search("COMPANY_MST 企業の郵便番号の桁数").hits[0].text
+    assert "NAME_FULL" in index.search("NAME_FULL 企業の郵便番号と設立年月日").hits[0].text
 
 
 def test_names_of_files_and_folders_count_and_renaming_embeds_nothing(folder, tmp_path):

@@ -7,7 +7,7 @@ from ragpipe.lexical import synonyms
 from ragpipe.lexical.spelling import respelled
 from ragpipe.models.language import LanguageModel
 from ragpipe.records import Sparse
-from ragpipe.search import citations, rescore
+from ragpipe.search import citations, rescore, sheets
 from ragpipe.search.fusion import RESCORE, Fusion, Scored, exact_first, in_order, placed_first
 from ragpipe.search.plan import Plan
 from ragpipe.search.request import Request
@@ -17,6 +17,7 @@ from ragpipe.store.protocol import Retriever
 ARTICLE = "it is the cited article"
 MENTION = "it cites the same article"
 CODE = "it holds the query's code"
+TABLE = "the query's code names its table"
 
 
 @dataclass(slots=True)
@@ -79,13 +80,17 @@ class Ranker:
             len(ranking.scored) >= len({point for scored in ranking.lists.values() for point, _ in scored})
         )
         if plan.exact:
-            method = fusion.method if fusion else "rrf"
-            holders = {
-                point: MENTION if point in cited.mentions else CODE for point, _ in ranking.lists.get("exact", ())
-            }
+            method, holders = fusion.method if fusion else "rrf", self._holders(scope, ranking.lists, cited)
             ranking.scored = placed_first(exact_first(ranking.scored, holders, method), cited.articles, method)
             ranking.first = holders | dict.fromkeys(cited.articles, ARTICLE)
         return ranking
+
+    def _holders(self, scope: Scope, lists: dict[str, Scored], cited: citations.Cited) -> dict[str, str]:
+        holders = {point: MENTION if point in cited.mentions else CODE for point, _ in lists.get("exact", ())}
+        best = lists["bm25"][0][0] if lists.get("bm25") else None
+        if holders and best and best not in holders and sheets.is_under_a_holder(scope, best, list(holders)):
+            holders[best] = TABLE
+        return holders
 
     def _cited(self, scope: Scope) -> citations.Cited:
         query = self._query
@@ -138,4 +143,4 @@ class Ranker:
                 holders = among.holding(self._query.codes).scores(self._sparse, len(candidates))
                 signals["exact"] = {point: 1.0 for point, _ in holders}
             parts = rescore.weighted(signals, fusion)
-            return Ranking(rescore.ranking(candidates, parts, lexical=lexical), lists, parts)
+            return Ranking(rescore.ranking(candidates, parts), lists, parts)

@@ -21,7 +21,7 @@ _SAMPLE = 64
 # BM25 has its full say once its best score is this share of what the query's terms could score at the highest IDF.
 _ENOUGH_COVERAGE = 0.11
 # BM25's deviation shrinks as a corpus grows, since ever more of it scores 0. Unchecked, that would drown the model.
-_HIGHEST_DEVIATIONS = 25
+_HIGHEST_DEVIATIONS = 15
 
 
 class Spread(NamedTuple):
@@ -42,6 +42,11 @@ def trust(best: float, query: Sparse, total: int) -> float:
     """From 0 to 1. It quiets BM25 when little of the query matches anything, as in another language."""
     coverage = best / (sum(query.values) * math.log(2 * total + 2))
     return min(1.0, coverage / _ENOUGH_COVERAGE) ** 2
+
+
+def evidence(deviations: float) -> float:
+    """About 0 below the mean, so that what one retriever misses does not sink what the other finds."""
+    return math.log1p(math.exp(2 * deviations)) / 2 if deviations < 20 else deviations
 
 
 def standard_scores(
@@ -71,10 +76,9 @@ def standard_scores(
         if not lists[name] or deviation <= RETRIEVER_NOISE * abs(mean):
             continue
         best = lists[name][0][1]
-        scale = _SHARES[name] / max(deviation, (best - mean) / _HIGHEST_DEVIATIONS)
-        if isinstance(vector, Sparse):
-            scale *= trust(best, vector, total)
-        signals[name] = {point: (known[point] - mean) * scale for point in candidates}
+        deviation = max(deviation, (best - mean) / _HIGHEST_DEVIATIONS)
+        share = _SHARES[name] * (trust(best, vector, total) if isinstance(vector, Sparse) else 1)
+        signals[name] = {point: share * evidence((known[point] - mean) / deviation) for point in candidates}
     return signals
 
 
@@ -99,19 +103,10 @@ def weighted(signals: Signals, fusion: Fusion) -> Signals:
     }
 
 
-def ranking(candidates: Sequence[str], parts: Signals, *, lexical: bool) -> Scored:
+def ranking(candidates: Sequence[str], parts: Signals) -> Scored:
     """The sums, best first, as scores from 0 to 1. A sum of 2 scores 0.5."""
     totals = dict.fromkeys(candidates, 0.0)
     for values in parts.values():
         for point, value in values.items():
             totals[point] += value
-    squash = _from_positive if lexical else _from_any
-    return [(point, squash(total)) for point, total in in_order(list(totals.items()), RETRIEVER_NOISE)]
-
-
-def _from_positive(total: float) -> float:
-    return total / (total + 2)
-
-
-def _from_any(total: float) -> float:
-    return 0.5 + (total - 2) / (2 + abs(total - 2)) / 2
+    return [(point, total / (total + 2)) for point, total in in_order(list(totals.items()), RETRIEVER_NOISE)]
