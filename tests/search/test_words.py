@@ -168,6 +168,11 @@ def test_the_model_reads_mended_text(load, monkeypatch):
     assert mended("\u2f47本の部\u2ed1 ｶﾞｲﾄﾞ テ\u3099ータ") == "日本の部長 ガイド データ"
     assert mended("ＡＢＣ①（㈱）") == "ＡＢＣ①（㈱）"
     read, embed = [], Embedder._embed
-    monkeypatch.setattr(Embedder, "_embed", lambda self, texts, **how: read.extend(texts) or embed(self, texts, **how))
+
+    def recording(self, prefix, texts, **how):
+        read.extend(texts)
+        return embed(self, prefix, texts, **how)
+
+    monkeypatch.setattr(Embedder, "_embed", recording)
     assert load(["\u2f47本のテ\u3099ータ"], MINILM).search("\u2f47本").hits[0].text == "\u2f47本のテ\u3099ータ"
     assert {"日本のデータ", "日本"} <= set(read)

@@ -36,7 +36,6 @@ def required_terms(analyzer: Analyzer, phrase: str) -> Terms:
         "bigram": [pair for pair in terms.get("bigram", []) if "kanji" not in terms or re.fullmatch("[ぁ-ー]+", pair)],
         "word": [term for term in terms.get("word", []) if "kanji" in terms and re.fullmatch("[a-z]{2,}", term)],
     }
-    return {
-        field: [term for term in dict.fromkeys(found) if not _UNSTABLE.search(term)]
-        for field, found in required.items()
-    }
+    stable = {field: [term for term in found if not _UNSTABLE.search(term)] for field, found in required.items()}
+    # With nothing else to go by, as in "12345", the words must be whole. The other way is to read every chunk.
+    return stable if any(stable.values()) else {"word": terms.get("word", [])}

@@ -7,25 +7,28 @@ from ragpipe.lexical.analyzers import Analyzer
 from ragpipe.records import Sparse
 from ragpipe.search.retrieval import Scope
 
-_FIRST_DEPTH = 250
+# It is quicker to read this many chunks than to narrow further.
+_FEW = 100
 _MOST_TERMS = 12
 
 
 def narrowed(scope: Scope, analyzer: Analyzer, quoted: Sequence[str]) -> Scope | None:
-    """The part of `scope` that has the terms of every phrase, or None if no chunk has."""
+    """A part of `scope` that has every holder of the phrases, or None if there is no holder."""
     required = (pair for phrase in quoted for pair in phrases.required_terms(analyzer, phrase).items())
     dimensions = list(dict.fromkeys(index for field, terms in required for index in bm25.dimensions(field, terms)))
-    # A sparse search cannot ask for all of several terms, so each is asked for alone. The rarest answers in full
-    # first, and the commoner ones are then looked for only among its chunks.
-    waiting = [Sparse([index], [1.0]) for index in dimensions[:: len(dimensions) // _MOST_TERMS + 1]]
-    narrow, depth = scope, _FIRST_DEPTH
+    terms = [Sparse([index], [1.0]) for index in dimensions[:: len(dimensions) // _MOST_TERMS + 1]]
+    if not terms:
+        return scope
+    # A sparse search cannot ask for all of several terms. So each is asked for alone, the rarest first, and the next
+    # only among the chunks that are left. The rarest has the highest IDF, and so the highest score.
     with scope.watch.stage("phrases"):
-        while waiting:
-            answers = scope.store.search([narrow.retriever(term, depth) for term in waiting])
-            if whole := [{point for point, _ in answer} for answer in answers if len(answer) <= depth]:
-                if not (holders := set.intersection(*whole)):
-                    return None
-                narrow = scope.among(sorted(holders))
-            waiting = [term for term, answer in zip(waiting, answers, strict=True) if len(answer) > depth]
-            depth *= 1 if whole else 8
-    return narrow
+        tops = scope.store.search([scope.retriever(term, 1) for term in terms])
+        if not all(tops):
+            return None
+        narrow, count = scope, scope.store.count(scope.filter)
+        for _, term in sorted(zip(tops, terms, strict=True), key=lambda pair: -pair[0][-1][1]):
+            holders = sorted(point for point, _ in narrow.scores(term, count))
+            narrow, count = scope.among(holders), len(holders)
+            if count <= _FEW:
+                break
+    return narrow if count else None

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import NamedTuple
 
 from ragpipe import chunking
@@ -14,13 +15,13 @@ from ragpipe.records import Sparse
 from ragpipe.search.fusion import RETRIEVER_NOISE, Fusion, Scored, fuse, in_order
 from ragpipe.stopwatch import Stopwatch
 from ragpipe.store.protocol import EngineFusion, Retriever, Store
-from ragpipe.stored import points
+from ragpipe.stored import passages, points
 
 Vector = list[float] | Sparse
 
 # Each list is asked for a little past its end, to see whether a tie crosses the cut-off.
 _LOOK_AHEAD = 8
-_FIELDS = (*points.HIT_FIELDS, "marks")
+_FIELDS = (*points.HIT_FIELDS, "marks", "codes")
 _NAME_FIELDS = {"title": 1.0, "name": 1.0}
 
 
@@ -37,6 +38,7 @@ class Found(NamedTuple):
     start: int
     metadata_json: str
     marks: Sequence[str]
+    keywords: Sequence[str]
 
     @property
     def title(self) -> str:
@@ -45,6 +47,15 @@ class Found(NamedTuple):
     @property
     def passage(self) -> str:
         return chunking.passage(self.title, tuple(self.headings), self.text)
+
+    @property
+    def wording(self) -> tuple[str, str]:
+        return passages.wording(self.own_title, self.headings, self.text)
+
+    @property
+    def copy_keyword(self) -> str:
+        """Format 1 does not store it."""
+        return passages.stored_copy_keyword(self.keywords) or passages.copy_keyword(self.wording)
 
     @property
     def metadata(self) -> dict[str, object]:
@@ -93,7 +104,7 @@ class Scope:
             return {}
         with self.watch.stage("fetch"):
             stored = self.store.scan(AllOf(self.visible, HasId(wanted)), _FIELDS)
-            return {point.id: Found(point.id, *(point.payload.get(name, ()) for name in _FIELDS)) for point in stored}
+            return {point.id: Found(point.id, *map(point.payload.get, _FIELDS, repeat(()))) for point in stored}
 
     def retrieve(
         self,

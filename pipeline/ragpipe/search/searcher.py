@@ -6,6 +6,7 @@ from typing import Any
 
 from ragpipe.chunking import heading_line
 from ragpipe.encoders import Encoders
+from ragpipe.lexical.analyzers import Analyzer
 from ragpipe.records import RECOGNISED, Caller
 from ragpipe.search import hints, quoted, rerank
 from ragpipe.search.fusion import Fusion, stored_in
@@ -36,8 +37,7 @@ def search(store: Store, encoders: Encoders, request: Request) -> SearchResult:
     started = time.perf_counter()
     selection = Selection(planned.wanted, options["per_file"], query.phrases)
     with store.together():
-        scope = _scope(visible, encoders, request)
-        ranking = _fill(selection, scope, ranker) if scope else Ranking([], {})
+        ranking = _fill(selection, _scope(visible, request), ranker, encoders.analyzer)
         advice = () if selection.chosen else hints.for_no_hits(visible, options, query.phrases)
     chosen, lists = selection.chosen, ranking.lists
     if planned.fusion:
@@ -74,7 +74,7 @@ def candidates(store: Store, encoders: Encoders, request: Request) -> Candidates
     together = Ranker(request, encoders, Plan(retrievers, every_signal, 1, exact=True), groups)
     lists: dict[str, Any] = {name: [] for name in (*retrievers, "title", "exact", "article")}
     with store.together():
-        if scope := _scope(visible, encoders, request):
+        if scope := quoted.narrowed(_scope(visible, request), encoders.analyzer, request.query.phrases):
             ranking = apart.rank(scope, request.k)
             lists |= ranking.lists
             lists["article"] = [pair for pair in ranking.scored if ranking.first.get(pair[0]) == ARTICLE]
@@ -94,25 +94,26 @@ def _visible(store: Store, request: Request) -> Scope:
     return Scope(store, access.visible_to(options["caller"] or Caller()), (), Stopwatch(), options["approximate"])
 
 
-def _scope(visible: Scope, encoders: Encoders, request: Request) -> Scope | None:
-    """None if it is already clear that nothing can be found."""
+def _scope(visible: Scope, request: Request) -> Scope:
     options = request.options
-    scope = visible.narrowed(
+    return visible.narrowed(
         *where.conditions(options["where"]),
         *narrowing.conditions(visible.store, options["folder"], options["type"], options["since"]),
     )
-    return quoted.narrowed(scope, encoders.analyzer, request.query.phrases) if request.query.phrases else scope
 
 
-def _fill(selection: Selection, scope: Scope, ranker: Ranker) -> Ranking:
+def _fill(selection: Selection, scope: Scope, ranker: Ranker, analyzer: Analyzer) -> Ranking:
     """Rank, and while the selection passes over too much, rank what is left."""
     depth = selection.missing
     whole = ranking = ranker.rank(scope, depth)
     selection.take(scope, ranking.scored)
-    while selection.missing and ranking.scored and not ranking.exhausted:
+    rest: Scope | None = scope
+    if selection.missing and not ranking.exhausted:
+        rest = quoted.narrowed(scope, analyzer, selection.quoted)
+    while rest and selection.missing and ranking.scored and not ranking.exhausted:
         depth = min(4 * depth, _DEEPEST_ROUND)
         floor = ranking.scored[-1][1]
-        ranking = ranker.rank(scope.narrowed(*selection.what_is_left()), depth)
+        ranking = ranker.rank(rest.narrowed(*selection.what_is_left()), depth)
         # A fusion's scores start afresh with each ranking.
         ranking.scored = [(point, min(score, floor)) for point, score in ranking.scored]
         selection.take(scope, ranking.scored)

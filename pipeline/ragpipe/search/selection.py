@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from ragpipe.filters import Filter, HasId, Match, Not
 from ragpipe.lexical import phrases
@@ -15,17 +16,28 @@ _MOST_COPIES = 1_000
 _LEAST_LETTERS_IN_A_PART = 60
 
 
-@dataclass(slots=True)
+@dataclass
 class Choice:
     found: Found
     score: float
-    wording: tuple[str, str]
     owners: dict[str, str] = field(default_factory=dict)
     """For each file that holds the passage, the document in it that does."""
 
     @property
     def copies(self) -> tuple[str, ...]:
         return tuple(sorted(source for source in self.owners if source and source != self.found.source))
+
+    @cached_property
+    def letters(self) -> str:
+        return self.found.wording[1]
+
+    def repeats(self, shown: "Choice") -> bool:
+        """Another format may cut the same text elsewhere, and a part of what is already shown adds nothing."""
+        if self.found.copy_keyword == shown.found.copy_keyword:
+            return True
+        if self.found.source == shown.found.source:
+            return False
+        return len(self.letters) >= _LEAST_LETTERS_IN_A_PART and self.letters in shown.letters
 
     def absorbs(self, source: str, doc_id: str) -> bool:
         """Two records of one file are two things, even if they say the same."""
@@ -36,6 +48,7 @@ class Selection:
     def __init__(self, wanted: int, per_file: int | None, quoted: Sequence[str]) -> None:
         self.chosen: list[Choice] = []
         self._wanted, self._per_file = wanted, per_file
+        self.quoted = quoted
         self._phrases = [phrases.comparable(phrase) for phrase in quoted]
         self._seen: list[str] = []
         self._by_heading: dict[str, list[Choice]] = {}
@@ -68,7 +81,7 @@ class Selection:
         """A copy under another name may rank too low to have been seen."""
         by_keyword: dict[str, list[Choice]] = {}
         for choice in self.chosen:
-            by_keyword.setdefault(passages.copy_keyword(choice.wording), []).append(choice)
+            by_keyword.setdefault(choice.found.copy_keyword, []).append(choice)
         if not by_keyword:
             return
         unseen = scope.holding(by_keyword).narrowed(Not(HasId(tuple(self._seen))))
@@ -82,16 +95,12 @@ class Selection:
             text = phrases.comparable(found.passage)
             if not all(phrases.holds(text, phrase) for phrase in self._phrases):
                 return
-        heading, letters = wording = passages.wording(found.own_title, found.headings, found.text)
-        alike = self._by_heading.setdefault(heading, [])
-        for choice in alike:
-            # Another format may cut the same text elsewhere. A part of what is already shown adds nothing.
-            shown = choice.wording[1]
-            repeats = letters == shown or (len(letters) >= _LEAST_LETTERS_IN_A_PART and letters in shown)
-            if repeats and choice.absorbs(found.source, found.doc_id):
-                return
+        choice = Choice(found, score, {found.source: found.doc_id})
+        alike = self._by_heading.setdefault(passages.without_layout((found.own_title, *found.headings)[-1]), [])
+        if any(choice.repeats(shown) and shown.absorbs(found.source, found.doc_id) for shown in alike):
+            return
         file = found.source or found.doc_id
         if self._from_file[file] != self._per_file:
             self._from_file[file] += 1
-            self.chosen.append(Choice(found, score, wording, {found.source: found.doc_id}))
-            alike.append(self.chosen[-1])
+            self.chosen.append(choice)
+            alike.append(choice)

@@ -65,12 +65,17 @@ def body(title: str, headings: Sequence[str], text: str) -> str:
 
 def wording(title: str, headings: Sequence[str], text: str) -> tuple[str, str]:
     """A passage's own heading and its text, without their layout. Copies of a passage have the same wording."""
-    heading, letters = (
-        _LAYOUT.sub("", unicodedata.normalize("NFKC", part))
-        for part in ((title, *headings)[-1], body(title, headings, text))
-    )
-    return heading, letters
+    return without_layout((title, *headings)[-1]), without_layout(body(title, headings, text))
+
+
+def without_layout(text: str) -> str:
+    return _LAYOUT.sub("", unicodedata.normalize("NFKC", text))
 
 
 def copy_keyword(worded: tuple[str, str]) -> str:
     return "#" + hashlib.blake2b("\n".join(worded).encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def stored_copy_keyword(keywords: Sequence[str]) -> str:
+    """Among those that `analyse` gave, or else ""."""
+    return keywords[-1] if keywords and keywords[-1].startswith("#") else ""
