@@ -5,10 +5,14 @@ import pytest
 from scipy.stats import zscore
 
 from kit import MINILM, found
-from ragpipe import Fusion
+from ragpipe import Caller, Fusion
 from ragpipe.lexical import bm25
 from ragpipe.lexical.analyzers import ANALYZERS
+from ragpipe.search import rescore
 from ragpipe.search.rescore import spread
+from ragpipe.search.retrieval import Scope
+from ragpipe.stopwatch import Stopwatch
+from ragpipe.stored.access import visible_to
 
 WORDS = ["休暇", "申請", "経費", "精算", "出張", "承認", "会議", "予約", "障害", "給与", "研修", "報告", "契約"]
 
@@ -38,6 +42,15 @@ def test_the_top_and_a_sample_estimate_the_whole():
     samples = (np.random.default_rng(seed).choice(scores[50:], 64) for seed in range(200))
     estimates = [spread(scores[:50], list(sample), len(scores)) for sample in samples]
     assert np.mean(estimates, axis=0) == pytest.approx([scores.mean(), scores.std()], rel=0.05)
+
+
+def test_a_large_corpus_is_sized_from_a_part_of_what_the_caller_may_see(load, monkeypatch):
+    monkeypatch.setattr(rescore, "_ONE_IN", 4)
+    texts = [f"休暇 {n}" for n in range(400)]
+    index = load(texts + [{"text": text, "acl": ["hr"]} for text in texts])
+    sizes = [rescore.size(Scope(index._store, visible_to(Caller(groups=g)), (), Stopwatch())) for g in ((), ("hr",))]
+    assert sizes == pytest.approx([400, 800], rel=0.25)
+    assert sizes != [400, 800]
 
 
 def test_hidden_documents_change_no_score(load):

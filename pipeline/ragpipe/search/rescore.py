@@ -18,6 +18,8 @@ Signals = dict[str, dict[str, float]]
 
 _SHARES = {"dense": 0.6, "bm25": 0.4}
 _SAMPLE = 64
+_ONE_IN = 128
+_ENOUGH_TO_ESTIMATE = 32
 # BM25 has its full say once its best score is this share of what the query's terms could score at the highest IDF.
 _ENOUGH_COVERAGE = 0.11
 # BM25's deviation shrinks as a corpus grows, since ever more of it scores 0. Unchecked, that would drown the model.
@@ -38,6 +40,12 @@ def spread(known: Sequence[float], sample: Sequence[float], total: int) -> Sprea
     return Spread(mean, math.sqrt(squares / count))
 
 
+def size(scope: Scope) -> int:
+    """How many chunks there are. Counting many under a filter takes longer than a search, so those are estimated."""
+    part = scope.store.count(scope.narrowed(Range("lot", lt=1 / _ONE_IN)).filter)
+    return part * _ONE_IN if part >= _ENOUGH_TO_ESTIMATE else scope.store.count(scope.filter)
+
+
 def trust(best: float, query: Sparse, total: int) -> float:
     """From 0 to 1. It quiets BM25 when little of the query matches anything, as in another language."""
     coverage = best / (sum(query.values) * math.log(2 * total + 2))
@@ -53,7 +61,7 @@ def standard_scores(
     scope: Scope, vectors: Mapping[str, Vector], lists: Mapping[str, Scored], candidates: Sequence[str]
 ) -> Signals:
     """Each candidate's dense and BM25 score in deviations, also where only one retriever found it."""
-    total = max(len(candidates), scope.store.count(scope.filter))
+    total = max(len(candidates), size(scope))
     scores = {name: dict(lists[name]) for name in vectors}
     unscored = {name: tuple(point for point in candidates if point not in scores[name]) for name in vectors}
     in_sample = Range("lot", lt=_SAMPLE / total)
