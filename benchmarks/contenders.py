@@ -196,9 +196,12 @@ def ragpipe_query(task: Task) -> Figures:
         def documents(query: Any, **options: Any) -> list[str]:
             return list(dict.fromkeys(hit.doc_id for hit in index.search(query, **options).hits))
 
-        def search_alone(query: Any) -> list[str]:
-            query._terms = None  # LanceDB tokenizes on every pass too.
-            return documents(query)
+        def search_alone(query: Any, **options: Any) -> list[str]:
+            query._terms.clear()  # LanceDB tokenizes on every pass too.
+            return documents(query, **options)
+
+        def by_rrf(query: Any) -> list[str]:
+            return search_alone(query, fusion="rrf")
 
         times, rankings = latency("hybrid", documents, task.queries)
         keyword_times, keyword = latency("bm25", lambda text: documents(text, mode="bm25"), task.queries)
@@ -206,11 +209,13 @@ def ragpipe_query(task: Task) -> Figures:
         prepared = [index.prepare(text) for text in task.queries]
         found = [documents(query, mode="dense") for query in prepared]
         figures |= times | keyword_times | latency("search", search_alone, prepared)[0]
+        figures |= latency("rrf_search", by_rrf, prepared)[0]
         figures["recall"] = overlap(found, [documents(query, mode="dense", approximate=False) for query in prepared])
         if task.large:
             # Once anything has been deleted, IDF has to be counted over the live points for each query.
             index.delete("warm-up.txt")
             figures |= latency("edited_search", search_alone, prepared)[0]
+            figures |= latency("edited_rrf_search", by_rrf, prepared)[0]
     return figures | {"query_mb": peak.megabytes, "hybrid_ndcg": task.ndcg(rankings), "bm25_ndcg": task.ndcg(keyword)}
 
 

@@ -1,164 +1,38 @@
-"""Two reference methods of hybrid search, built without ragpipe's retrieval, and a generator of code queries.
+"""Data for `ragpipe eval`, and the measurements that it cannot make. docs/quality.md has the figures."""
 
-Each command prints JSON. docs/quality.md has the figures and the commands that make them.
-"""
-
+import gzip
 import itertools
 import json
 import random
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Mapping
 from pathlib import Path
+from statistics import fmean
+from typing import Any
 
 import click
-import numpy as np
-from numpy.typing import NDArray
-from rank_bm25 import BM25Okapi
+import large_corpus
+from references import FOLDER, passages, show
 
-from ragpipe.evaluation.comparing import Pair, compare
-from ragpipe.evaluation.corpus import scratch_index
-from ragpipe.evaluation.datasets import Dataset, load_dataset
-from ragpipe.evaluation.evaluator import Plan, evaluate
-from ragpipe.evaluation.metrics import answer_rank, score
+from ragpipe import Hit, Index
+from ragpipe.evaluation.datasets import load_dataset
+from ragpipe.evaluation.metrics import score
+from ragpipe.search import rescore
+from ragpipe.search.fusion import Fusion, fuse, in_order
 
-Matrix = NDArray[np.float64]
-"""A score for each question and passage."""
-Rankings = Sequence[Sequence[str]]
-
-EXAMPLES = ("定数1とは何か？", "燃料を入れるところは")
-FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
-def passages(folder: Path) -> dict[str, str]:
-    with (folder / "corpus.jsonl").open(encoding="utf-8") as file:
-        return {record["_id"]: f"{record['title']} {record['text']}" for record in map(json.loads, file)}
-
-
-def bm25_scores(texts: Sequence[str], queries: Sequence[str], tokenize: Callable[[str], list[str]]) -> Matrix:
-    bm25 = BM25Okapi([tokenize(text) for text in texts], k1=1.5, b=0.75)
-    # A query's score is the sum of its terms' scores, and rank_bm25 takes long over each term.
-    terms = [tokenize(query) for query in queries]
-    columns = {term: bm25.get_scores([term]) for term in {term for query in terms for term in query}}
-    return np.array([sum((columns[term] for term in query), np.zeros(len(texts))) for query in terms])
-
-
-def dense_scores(texts: Sequence[str], queries: Sequence[str], name: str) -> Matrix:
-    from sentence_transformers import SentenceTransformer
-
-    from ragpipe.models.prefixes import find_prefixes
-
-    model = SentenceTransformer(name)
-    query_prefix, document_prefix = find_prefixes(name, model.prompts, model.default_prompt_name)
-    asked = model.encode(list(queries), prompt=query_prefix, normalize_embeddings=True)
-    stored = model.encode(list(texts), prompt=document_prefix, normalize_embeddings=True)
-    return np.asarray(asked @ stored.T, dtype=np.float64)
-
-
-def order(scores: Matrix) -> NDArray[np.intp]:
-    return np.argsort(-scores, axis=1, kind="stable")
-
-
-def rrf(*systems: Matrix) -> Matrix:
-    return np.sum([1 / (60 + 1 + np.argsort(order(scores), axis=1)) for scores in systems], axis=0)
-
-
-def min_max(scores: Matrix) -> Matrix:
-    return (scores - scores.min(axis=1, keepdims=True)) / (np.ptp(scores, axis=1, keepdims=True) + 1e-6)
-
-
-def ranked(systems: Mapping[str, Matrix], ids: Sequence[str]) -> dict[str, Rankings]:
-    return {name: np.array(ids, dtype=object)[order(scores)].tolist() for name, scores in systems.items()}
-
-
-def ragpipe_bm25(dataset: Dataset) -> Rankings:
-    with scratch_index(dataset, model="none", chunk_size=0) as index:
-        return [outcome.rankings["bm25"] for outcome in evaluate(index, dataset, Plan()).questions]
-
-
-def summary(
-    dataset: Dataset, runs: Mapping[str, Rankings], metrics: Sequence[str], tests: Sequence[tuple[str, str, str]]
-) -> dict[str, object]:
-    """Each run's means, and a test of each (system, baseline, metric) whose systems were run."""
-    scores = {
-        name: {
-            metric: np.array(
-                [score(metric, found, q.relevant) for found, q in zip(run, dataset.questions, strict=True)]
-            )
-            for metric in metrics
-        }
-        for name, run in runs.items()
-    }
-    pairs = [
-        Pair(system, baseline, metric, scores[system][metric], scores[baseline][metric])
-        for system, baseline, metric in tests
-        if system in runs
-    ]
-    return {
-        "queries": len(dataset.questions),
-        "systems": {name: {metric: float(row[metric].mean()) for metric in metrics} for name, row in scores.items()},
-        "comparisons": [asdict(comparison) for comparison in compare(pairs)],
-    }
-
-
-def show(result: object) -> None:
-    click.echo(json.dumps(result, ensure_ascii=False, indent=2))
+def records(path: Path) -> list[dict[str, Any]]:
+    with path.open(encoding="utf-8") as file:
+        return list(map(json.loads, file))
 
 
 @click.group(help=__doc__)
 def main() -> None:
     pass
-
-
-@main.command()
-@click.argument("folder", type=FOLDER)
-@click.option("--split", default="sample500", show_default=True)
-@click.option("--model", default="cl-nagoya/ruri-v3-130m", show_default=True, help="none runs BM25 alone.")
-def a(folder: Path, split: str, model: str) -> None:
-    """Experiment A: BM25 on surface forms, exact cosine, and RRF with k = 60 over the full rankings."""
-    import fugashi
-
-    dataset, corpus, tagger = load_dataset(folder, split), passages(folder), fugashi.Tagger()
-    texts, queries = list(corpus.values()), [question.text for question in dataset.questions]
-    systems = {"bm25": bm25_scores(texts, queries, lambda text: [word.surface for word in tagger(text)])}
-    if model != "none":
-        systems["dense"] = dense_scores(texts, queries, model)
-        systems["rrf"] = rrf(systems["dense"], systems["bm25"])
-    runs = ranked(systems, list(corpus))
-    ranks = {
-        question.text: {name: answer_rank(run[position], question.relevant) for name, run in runs.items()}
-        for position, question in enumerate(dataset.questions)
-        if question.text in EXAMPLES
-    }
-    runs["ragpipe-bm25"] = ragpipe_bm25(dataset)
-    tests = [
-        ("ragpipe-bm25", "bm25", "ndcg@10"),
-        ("rrf", "dense", "ndcg@10"),
-        ("rrf", "dense", "mrr@10"),
-        ("rrf", "bm25", "ndcg@10"),
-    ]
-    show({"model": model, **summary(dataset, runs, ["recall@5", "ndcg@10", "mrr@10"], tests), "ranks": ranks})
-
-
-@main.command()
-@click.argument("folder", type=FOLDER)
-@click.option("--split")
-@click.option("--model", default="sentence-transformers/all-MiniLM-L6-v2", show_default=True)
-def b(folder: Path, split: str | None, model: str) -> None:
-    """Experiment B: 0.6 × dense + 0.4 × BM25 on character bigrams, each min-max normalised."""
-    dataset, corpus = load_dataset(folder, split), passages(folder)
-    texts, queries = list(corpus.values()), [question.text for question in dataset.questions]
-    systems = {
-        "bm25": bm25_scores(texts, queries, lambda text: [text[at : at + 2] for at in range(len(text) - 1)]),
-        "dense": dense_scores(texts, queries, model),
-    }
-    systems["linear"] = 0.6 * min_max(systems["dense"]) + 0.4 * min_max(systems["bm25"])
-    runs = ranked(systems, list(corpus)) | {"ragpipe-bm25": ragpipe_bm25(dataset)}
-    metrics = [f"{name}@{k}" for name in ("precision", "recall", "f1", "map") for k in (3, 5)]
-    tests = [("linear", "bm25", "map@5"), ("linear", "dense", "map@5"), ("ragpipe-bm25", "linear", "map@5")]
-    show({"model": model, **summary(dataset, runs, metrics, tests)})
 
 
 _CODE = re.compile(
@@ -195,15 +69,76 @@ def codes(folder: Path) -> None:
 @click.argument("share", type=FOLDER)
 def haystack(data: Path, share: Path) -> None:
     """A corpus of the three Japanese sets among 28,000 passages of manuals. large_corpus.py says what SHARE is."""
-    import large_corpus
-
     for name, prefix in (("jsquad-valid", ""), ("niilc", "niilc-"), ("kosodate-faq", "faq-")):
-        with (data / name / "corpus.jsonl").open(encoding="utf-8") as file:
-            for record in map(json.loads, file):
-                click.echo(json.dumps(record | {"_id": prefix + record["_id"]}, ensure_ascii=False))
+        for record in records(data / name / "corpus.jsonl"):
+            click.echo(json.dumps(record | {"_id": prefix + record["_id"]}, ensure_ascii=False))
     japanese = (text for text in large_corpus.passages(share) if len(re.findall("[ぁ-鿿]", text)) > len(text) / 3)
     for number, text in enumerate(itertools.islice(japanese, 28_000)):
         click.echo(json.dumps({"_id": f"manual-{number}", "text": text}, ensure_ascii=False))
+
+
+@main.command()
+@click.argument("folder", type=FOLDER)
+@click.argument("queries", type=FILE)
+def translated(folder: Path, queries: Path) -> None:
+    """A question sheet with a BEIR folder's labels, and the questions of the same ids in another language."""
+    texts = {record["_id"]: record["text"] for record in records(queries)}
+    for question in load_dataset(folder).questions:
+        click.echo(json.dumps({"question": texts[question.id], "relevant": question.relevant}, ensure_ascii=False))
+
+
+def answers(hit: Hit, question: Mapping[str, Any]) -> bool:
+    if not f"/{hit.source}".endswith(tuple(f"/{name}" for name in question["files"])):
+        return False
+    if "pages" in question:
+        return hit.location in [f"page {page}" for page in question["pages"]]
+    passage = unicodedata.normalize("NFKC", "".join([hit.title, *hit.headings, hit.text]))
+    return bool(re.search(question["pattern"], "".join(passage.split())))
+
+
+@main.command()
+@click.argument("questions", type=FILE)
+@click.argument("location", type=FOLDER)
+def folder(questions: Path, location: Path) -> None:
+    """Passage-level figures. A right hit is from a question's "files", and on its "pages" or holds its "pattern"."""
+    with Index.open(location) as index:
+        ranks = [
+            next((hit.rank for hit in index.search(question["question"]).hits if answers(hit, question)), 0)
+            for question in records(questions)
+        ]
+    hits = {f"hit@{k}": fmean(0 < rank <= k for rank in ranks) for k in (1, 5)}
+    show(hits | {"mrr@10": fmean(rank and 1 / rank for rank in ranks)})
+
+
+def trec_run(path: Path) -> dict[str, dict[str, float]]:
+    run: defaultdict[str, dict[str, float]] = defaultdict(dict)
+    with gzip.open(path, "rt", encoding="utf-8") as file:
+        for query, _, passage, _, value, _ in map(str.split, file):
+            run[query][passage] = float(value)
+    return run
+
+
+@main.command()
+@click.argument("runs", type=FOLDER)
+def fusions(runs: Path) -> None:
+    """nDCG@10 of ragpipe's formulas on whole TREC runs: bm25.trec.gz with each other one, against qrels.tsv."""
+    relevant: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for query, passage, grade in map(str.split, (runs / "qrels.tsv").read_text(encoding="utf-8").splitlines()[1:]):
+        relevant[query][passage] = int(grade)
+    dense_runs = {path.name.removesuffix(".trec.gz"): trec_run(path) for path in sorted(runs.glob("*.trec.gz"))}
+    bm25, depth, figures = dense_runs.pop("bm25"), Fusion().candidates, {}
+    for model, dense in dense_runs.items():
+        scores = defaultdict(list)
+        for query, labels in relevant.items():
+            whole = {"dense": dense[query], "bm25": bm25[query]}
+            lists = {name: in_order(list(known.items()))[:depth] for name, known in whole.items()}
+            lists["rrf"] = fuse(list(lists.values()), [1, 1])
+            chosen = [passage for passage, _ in lists["rrf"][:depth]]
+            signals = {name: rescore.signal(name, known, [], len(known), chosen) for name, known in whole.items()}
+            for name, ranking in (lists | {"rescore": rescore.ranking(chosen, signals)}).items():
+                scores[name].append(score("ndcg@10", [passage for passage, _ in ranking], labels))
+        figures[model] = {name: fmean(values) for name, values in scores.items()}
+    show(figures)
 
 
 if __name__ == "__main__":

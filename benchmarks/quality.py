@@ -24,7 +24,8 @@ def run(command: str, places: Mapping[str, str]) -> str:
     environment = {**os.environ, "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])}
     environment.pop("RAGPIPE_INDEX", None)
     done = subprocess.run(words, cwd=HERE.parent, env=environment, capture_output=True, encoding="utf-8", check=False)
-    if done.returncode:
+    # An ingest exits 1 if one page of one file cannot be read. The figures then show what that cost.
+    if done.returncode and not (words[1] == "ingest" and "Documents:" in done.stdout + done.stderr):
         raise click.ClickException(f"the command failed with status {done.returncode}:\n{done.stderr.strip()}")
     if target:
         Path(target).write_text(done.stdout, encoding="utf-8")

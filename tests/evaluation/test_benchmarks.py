@@ -17,13 +17,13 @@ def quality(*arguments):
 
 
 @needs_shared
-def test_experiment_a_gives_its_published_bm25_figures():
-    done = quality(SHARED / "data", "a-bm25")
+def test_the_reference_method_gives_its_published_bm25_figures():
+    done = quality(SHARED / "data", "words-bm25")
     assert (done.returncode, done.stdout.count("ok ")) == (0, 5), done.stdout + done.stderr
 
 
 def test_the_reference_formulas():
-    experiments = runpy.run_path(str(BENCHMARKS / "experiments.py"))
+    experiments = runpy.run_path(str(BENCHMARKS / "references.py"))
     texts = ["a b b", "b c", "c d e", "f", "g"]
     scores = experiments["bm25_scores"](texts, ["b c b", "c"], str.split)
     assert scores[0] == pytest.approx(BM25Okapi([text.split() for text in texts]).get_scores(["b", "c", "b"]))

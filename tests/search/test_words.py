@@ -2,12 +2,12 @@
 
 import random
 
-import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from kit import MINILM, found, write
+from ragpipe import Document, Section
 from ragpipe.lexical import synonyms
 from ragpipe.lexical.folding import mended
 from ragpipe.lexical.marking import marks
@@ -93,18 +93,18 @@ def test_a4_does_not_outrank_all_else(load, model):
     assert found(index, "A4用紙の発注")[0] == "d0"
 
 
-def test_a_code_above_a_table_names_its_rows_and_a_code_in_a_row_does_not(folder, tmp_path):
-    book = openpyxl.Workbook()
-    for name, table in (("企業", "COMPANY_MST"), ("部署", "SECTION_MST")):
-        sheet = book.create_sheet(name)
-        rows = [("名称", "NAME_FULL", 50), ("郵便番号", f"ZIP_{table[:3]}", 7), ("設立年月日", "SINCE_YMD", 8)]
-        for row in [(f"物理テーブル名: {table}",), (), ("論理名称", "物理名称", "桁数"), *rows]:
-            sheet.append(row)
-    (tmp_path / "docs").mkdir()
-    book.save(tmp_path / "docs/定義.xlsx")
-    index = folder({})
+def test_a_code_above_a_table_names_its_rows_and_a_code_in_a_row_does_not(index):
+    def cells(sheet, row, text, **fields):
+        place = Section(0, location=f"sheet {sheet}, row {row}")
+        return Document(text, id=f"{sheet}{row}", title=sheet, sections=(place,), metadata=fields)
+
+    for sheet, table in (("企業", "COMPANY_MST"), ("部署", "SECTION_MST")):
+        columns = {"名称": "NAME_FULL", "郵便番号の桁数": f"ZIP_{table[:3]}", "設立年月日": "SINCE_YMD"}
+        rows = [cells(sheet, n, f"{name} {code}", name=name) for n, (name, code) in enumerate(columns.items(), 5)]
+        index.add([cells(sheet, 1, f"物理テーブル名: {table}"), *rows], model="none")
     assert "COMPANY_MST" in index.search("COMPANY_MST").hits[0].text
-    assert "ZIP_COM" in index.search("COMPANY_MST 企業の郵便番号の桁数").hits[0].text
+    row = index.search("COMPANY_MST 企業の郵便番号の桁数", explain=True).hits[0]
+    assert ("ZIP_COM" in row.text, row.explanation["first"]) == (True, "the query's code names its table")
     assert "NAME_FULL" in index.search("NAME_FULL 企業の郵便番号と設立年月日").hits[0].text
 
 

@@ -8,9 +8,8 @@ import pytest
 
 from kit import MINILM, assert_same_ranking, counts, found, texts, write, write_records
 from ragpipe import Caller, Index, RagpipeError
-from ragpipe.ingest import analysis
 from ragpipe.errors import ModelError
-from ragpipe.ingest import averages, commit
+from ragpipe.ingest import analysis, averages, commit
 from ragpipe.models import Embedder
 
 HR = Caller(groups=("hr",))

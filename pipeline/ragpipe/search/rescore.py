@@ -5,7 +5,7 @@ Here each score counts in deviations from this query's mean over the whole corpu
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ragpipe.filters import AnyOf, HasId, Range
@@ -24,6 +24,8 @@ _ENOUGH_TO_ESTIMATE = 32
 _ENOUGH_COVERAGE = 0.11
 # BM25's deviation shrinks as a corpus grows, since ever more of it scores 0. Unchecked, that would drown the model.
 _HIGHEST_DEVIATIONS = 15
+# Among a handful of chunks no score can stand out by many deviations, so BM25 also counts some that match nothing.
+_BLANKS = 10
 
 
 class Spread(NamedTuple):
@@ -54,7 +56,25 @@ def trust(best: float, query: Sparse, total: int) -> float:
 
 def evidence(deviations: float) -> float:
     """About 0 below the mean, so that what one retriever misses does not sink what the other finds."""
-    return math.log1p(math.exp(2 * deviations)) / 2 if deviations < 20 else deviations
+    return math.log1p(math.exp(2 * deviations)) / 2
+
+
+def signal(
+    name: str,
+    known: Mapping[str, float],
+    sample: Sequence[float],
+    total: int,
+    candidates: Iterable[str],
+    trusted: float = 1.0,
+) -> dict[str, float]:
+    """One retriever's part in each candidate's score. `known`, `sample` and `total` are as in `spread`."""
+    blanks = [0.0] * _BLANKS if name == "bm25" else []
+    mean, deviation = spread([*known.values(), *blanks], sample, total + len(blanks))
+    if deviation <= RETRIEVER_NOISE * abs(mean):
+        return {}
+    deviation = max(deviation, (max(known.values()) - mean) / _HIGHEST_DEVIATIONS)
+    share = _SHARES[name] * trusted
+    return {point: share * evidence((known[point] - mean) / deviation) for point in candidates}
 
 
 def standard_scores(
@@ -78,15 +98,10 @@ def standard_scores(
     for name, vector in vectors.items():
         known, answer = scores[name], answers[name]
         known.update({point: answer.get(point, 0.0) for point in unscored[name]})
-        mean, deviation = spread(
-            list(known.values()), [answer.get(point, 0.0) for point in sample - known.keys()], total
-        )
-        if not lists[name] or deviation <= RETRIEVER_NOISE * abs(mean):
-            continue
-        best = lists[name][0][1]
-        deviation = max(deviation, (best - mean) / _HIGHEST_DEVIATIONS)
-        share = _SHARES[name] * (trust(best, vector, total) if isinstance(vector, Sparse) else 1)
-        signals[name] = {point: share * evidence((known[point] - mean) / deviation) for point in candidates}
+        if lists[name]:
+            rest = [answer.get(point, 0.0) for point in sample - known.keys()]
+            share = trust(lists[name][0][1], vector, total) if isinstance(vector, Sparse) else 1.0
+            signals[name] = signal(name, known, rest, total, candidates, share)
     return signals
 
 
