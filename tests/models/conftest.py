@@ -1,4 +1,5 @@
 import importlib.util
+import os
 import subprocess
 from pathlib import Path
 
@@ -7,6 +8,9 @@ import pytest
 from kit import MINILM, REPOSITORY
 from ragpipe.models import first_use, load_embedder
 from ragpipe.models.compile.probes import CHECK, TUNING
+
+# Tests run side by side, and PyTorch's threads would spin while they wait for a core.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from kit import CROSS_ENCODER, MINILM
+from kit import CROSS_ENCODER
 from ragpipe.errors import ModelError
 from ragpipe.evaluation.datasets import Dataset, Question
 from ragpipe.models import load_embedder
@@ -45,7 +45,7 @@ def run_float_graph(folder, task, inputs, out):
 @pytest.mark.parametrize(
     ("name", "architecture"),
     [
-        (MINILM, "bert"),
+        ("sentence-transformers/all-MiniLM-L6-v2", "bert"),
         ("sentence-transformers/all-distilroberta-v1", "roberta"),
         ("ibm-granite/granite-embedding-small-english-r2", "modernbert"),
     ],

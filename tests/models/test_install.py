@@ -18,7 +18,7 @@ from ragpipe.errors import UsageError
 from ragpipe.models import load_embedder, torch_extra
 from ragpipe.models.gpu import has_gpu
 
-PINS = dict(line.split("==") for line in (REPOSITORY / "constraints.txt").read_text().splitlines())
+PINS = dict(line.split("==") for line in (REPOSITORY / "constraints.txt").read_text("utf-8").splitlines())
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def launcher(script, tmp_path, monkeypatch):
 
 
 def test_every_dependency_is_pinned_to_a_version_that_it_allows():
-    project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text("utf-8"))["project"]
     groups = [project["dependencies"], *project["optional-dependencies"].values()]
     for requirement in (Requirement(line) for group in groups for line in group if not line.startswith("ragpipe")):
         assert PINS[canonicalize_name(requirement.name)] in requirement.specifier

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -100,6 +101,23 @@ class TestPaths:
         assert model.runtime == "onnx fp32"
         assert "8 bits" in checks(empty_cache)[0]
         assert model.embed_query(TEXTS[0]) @ expected(tiny_ruri, "検索クエリ: " + TEXTS[0]) > 0.99999
+
+    @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+    def test_no_file_is_written_again_while_it_is_mapped(self, tiny_ruri, monkeypatch):
+        """Windows would refuse that."""
+        from ragpipe.models.compile import selection
+
+        writing, mapped = selection.writing, []
+
+        def watched(path, *arguments, **options):
+            mapped.append(str(path.with_suffix(".weights")) in Path("/proc/self/maps").read_text("utf-8"))
+            return writing(path, *arguments, **options)
+
+        monkeypatch.setattr(selection, "writing", watched)
+        monkeypatch.setattr("ragpipe.models.compile.check._LOWEST_COSINE", 2)
+        assert load_embedder(str(tiny_ruri)).runtime == "onnx fp32"
+        assert mapped == [False] * len(mapped)
+        assert len(mapped) > 3
 
     def test_unsigned_weights_give_the_same_vectors(self, tiny_ruri, tmp_path, monkeypatch):
         folder = write_small(tmp_path / "bert", "bert", tiny_ruri)
