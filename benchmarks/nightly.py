@@ -57,7 +57,7 @@ def night(latest: Path, passed: bool) -> dict[str, Any]:
         raise RagpipeError("eval or bench did not finish, for the reason above.")
     bench = json.loads((latest / "bench.json").read_bytes())
     systems = json.loads((latest / "results.json").read_bytes())["systems"]
-    figures = {f"nDCG@10, {name}": systems[name]["ndcg@10"] for name in ("bm25", "rrf") if name in systems} | {
+    figures = {f"nDCG@10, {name}": systems[name]["ndcg@10"] for name in ("bm25", "hybrid") if name in systems} | {
         "query P50, ms": bench["query"]["stages"]["total"]["p50_ms"],
         "query P95, ms": bench["query"]["stages"]["total"]["p95_ms"],
         "ingest, chunks a second": bench["ingest"]["chunks_per_s"],
