@@ -78,7 +78,7 @@ def write_passages(path: Path, sentences: list[str], count: int, seed: int) -> P
     chance = random.Random(seed)
     records = ({"_id": f"{path.stem}-{n}", "text": "".join(chance.sample(sentences, 2))} for n in range(count))
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("\n".join(map(json.dumps, records)))
+    path.write_text("\n".join(map(json.dumps, records)), encoding="utf-8")
     return path
 
 

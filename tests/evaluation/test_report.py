@@ -5,6 +5,8 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from kit import write
+
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 MARKUP = "</script><script>document.title='run'</script><img src=x>"
 
@@ -66,3 +68,11 @@ def test_without_scripts_it_is_in_the_language_of_the_questions_and_names_a_syst
     cli("eval", handbook / "questions.jsonl", "--index", dense_index, "--systems", "bm25", "--out", "out")
     heading = re.search("(?s)<h1>(.*?)</h1>", (tmp_path / "out/report.html").read_text(encoding="utf-8"))[1]
     assert heading.strip().startswith("bm25は、8 件の質問のうち")
+
+
+def test_figures_that_flatter_are_said_to_in_both_languages(cli, tmp_path):
+    write(tmp_path / "rules.md", "".join(f"## 第{n}条\n\n{'休暇は別に定める。' * 20}\n\n" for n in range(1, 23)))
+    cli("ingest", "rules.md", "--model", "none")
+    cli("eval", write(tmp_path / "q.csv", "question,file\n休暇,rules.md"), "--out", "out")
+    cautions = re.findall('class="caution">(.{12})', (tmp_path / "out/report.html").read_text(encoding="utf-8"))
+    assert sorted(cautions) == ["These figure", "この成績は実際より高めに"]

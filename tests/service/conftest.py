@@ -72,10 +72,10 @@ def url(folder, model):
     log = folder / "serve.log"
     with log.open("w") as errors, subprocess.Popen(command, cwd=folder, env=environment, stderr=errors) as process:
         try:
-            while "http://" not in log.read_text():
+            while b"http://" not in log.read_bytes():
                 with pytest.raises(subprocess.TimeoutExpired):
                     process.wait(0.1)
-            yield log.read_text().split()[-1].rstrip("/")
+            yield log.read_text(encoding="utf-8").split()[-1].rstrip("/")
         finally:
             process.terminate()
 

@@ -4,7 +4,9 @@ import json
 import random
 import re
 
-from kit import write
+import pytest
+
+from kit import needs_server, write
 from ragpipe import LanguageModel
 
 GROUPS = ["hr", "legal", "sales"]
@@ -61,7 +63,8 @@ def requests_about(number):
     ]
 
 
-def test_no_route_list_or_count_shows_what_is_hidden(serve, new_index, model, tmp_path):
+@pytest.mark.parametrize("kind", ["embedded", pytest.param("server", marks=needs_server)])
+def test_no_route_list_or_count_shows_what_is_hidden(serve, new_index, kind, model, tmp_path):
     chance = random.Random(0)
     accesses = [{"acl": ["hr"]}, {"classification": 2}, *(random_access(chance) for _ in range(DOCUMENTS - 2))]
     for number, access in enumerate(accesses):
@@ -70,7 +73,7 @@ def test_no_route_list_or_count_shows_what_is_hidden(serve, new_index, model, tm
         write(tmp_path / f"docs/{name}/a.{suffix(number)}", json.dumps([record] if number == 0 else record))
         # The same passage in every folder: a hit names its copies.
         write(tmp_path / f"docs/{name}/copy.jsonl", json.dumps({"text": "休暇は前日までに申請する。" * 9, **access}))
-    index = new_index()
+    index = new_index(kind)
     assert index.ingest(tmp_path / "docs", model="none").failed == []
     callers = [
         {"groups": chance.sample(GROUPS, chance.randint(0, 2)), "clearance": chance.randint(0, 2)}

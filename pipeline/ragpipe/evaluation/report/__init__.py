@@ -95,8 +95,8 @@ def _found(evaluation: Evaluation) -> Found:
     setting = evaluation.setting
     ranks = [outcome.ranks[setting.in_use] for outcome in evaluation.questions if outcome.relevant]
     first, in_top = ranks.count(1), sum(rank is not None and rank <= setting.k for rank in ranks)
-    default = "bm25" if setting.model == "none" else setting.index.get("method")
-    return Found(first, in_top - first, len(ranks) - in_top, setting.in_use in ("hybrid", default))
+    by_default = setting.in_use in ("hybrid", setting.index.get("method"))
+    return Found(first, in_top - first, len(ranks) - in_top, by_default)
 
 
 def _asset(name: str) -> str:
