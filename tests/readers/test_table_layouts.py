@@ -70,3 +70,8 @@ def test_grid_paper_with_a_title_block_on_each_sheet(files):
                 draw_box(sheet, row, first, last, text, shaded=row == 3)
     record = "No.: 1\n項目名: 配送先\n桁数: 8"
     assert [item.text for item in files.read("a.xlsx", book)] == ["システム名: 受注管理", record, record]
+
+
+def test_a_note_above_an_access_header_is_no_label(files):
+    book = files.workbook([["出典: 総務部"], ["品名", "価格", "acl"], ["机", 9000, "hr"], ["棚", 500, "hr"]])
+    assert files.read("a.xlsx", book)[0].text == "品名: 机\n価格: 9000"

@@ -29,13 +29,19 @@ def drawing_of(page: Any) -> Drawing | None:
     scale = _LONG_SIDE / max(page.get_size())
     picture = np.array(page.render(scale=scale, grayscale=True).to_numpy()).squeeze()
     picture, boxes = _straightened(picture)
+    # Vertical writing and a page that lies on its side are both read after a quarter turn.
+    turned = sum(box.height - box.width for box in boxes) > 0
+    if turned:
+        width = picture.shape[1]
+        picture = np.ascontiguousarray(np.rot90(picture))
+        boxes = [Box(box.top, width - box.right, box.bottom, width - box.left) for box in boxes]
     if _is_upside_down(picture, boxes):
         height, width = picture.shape
         picture = np.ascontiguousarray(picture[::-1, ::-1])
         boxes = [Box(width - box.right, height - box.bottom, width - box.left, height - box.top) for box in boxes]
     rules = _rules(picture, boxes)
     boxes = [part for box in boxes for part in _cut_at(box, rules)]
-    read = [(box, _read(picture, box)) for box in boxes]
+    read = [(box, _read(picture, box, turned=turned)) for box in boxes]
     sure = sum(len(line.text) for _, line in read if line.confidence >= _SURE)
     # A line that is found but yields next to nothing counts by its length.
     expected = sum(max(len(line.text), 0.5 * _length(box)) for box, line in read)
@@ -56,8 +62,6 @@ def drawing_of(page: Any) -> Drawing | None:
     usual = median(sizes) if read else 0
     for ink, (box, line) in sorted(zip(inked, read, strict=True), key=lambda item: item[0].top):
         drawing.glyphs += _glyphs(line.japanese if is_japanese else line.text, line.places, in_points(box), ink, usual)
-    if sum(1 if glyph.direction else -1 for glyph in drawing.glyphs) > 0:
-        drawing.turn(DOWN)
     return drawing
 
 
@@ -101,9 +105,9 @@ def _crop(picture: Picture, box: Box) -> Picture:
     return picture[int(box.top) : int(box.bottom) + 1, int(box.left) : int(box.right) + 1]
 
 
-def _read(picture: Picture, box: Box, half_turns: int = 0) -> Reading:
+def _read(picture: Picture, box: Box, half_turns: int = 0, *, turned: bool = False) -> Reading:
     vertical = box.height > 1.5 * box.width
-    return read_line(np.rot90(_crop(picture, box), vertical + 2 * half_turns), vertical=vertical)
+    return read_line(np.rot90(_crop(picture, box), vertical + 2 * half_turns), vertical=vertical or turned)
 
 
 def _is_upside_down(picture: Picture, boxes: Sequence[Box]) -> bool:

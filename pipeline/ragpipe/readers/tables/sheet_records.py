@@ -10,6 +10,7 @@ from ragpipe.readers.access_fields import access_name, fold
 from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.record import record
 from ragpipe.readers.tables import fields
+from ragpipe.readers.tables.evidence import may_be_header
 from ragpipe.readers.tables.grid import Cell, Row
 from ragpipe.readers.tables.header import Header
 from ragpipe.readers.tables.kinds import is_figure, kind_of
@@ -136,7 +137,9 @@ def restricted_records(
 ) -> Iterator[Document | Failure]:
     """Read a sheet as one table whose header holds the row `named`. No row escapes its columns."""
     at = rows.index(named)
-    candidates = (header_at(rows, start) for start in range(max(0, at - 2), at + 1))
+    candidates = (
+        header_at(rows, start) for start in range(max(0, at - 2), at + 1) if may_be_header(rows, start, start)
+    )
     header = next((found for found in candidates if found and named in found.rows), None) or Header([named])
     start = rows.index(header.rows[0])
     above, below = rows[:start], rows[start + len(header.rows) :]
