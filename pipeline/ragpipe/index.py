@@ -185,6 +185,26 @@ class Index:
 
         return api.run_tune(self, dataset, options)
 
+    def bench(
+        self,
+        dataset: PathLike,
+        *,
+        split: str | None = None,
+        sample: int = 500,
+        rerank: bool | str = False,
+        concurrency: int = 4,
+        out: PathLike | None = None,
+        against: PathLike | None = None,
+        progress: Progress = no_progress,
+        **options: Unpack[BuildOptions],
+    ) -> dict[str, Any]:
+        """Time every stage of ingest and search, in a scratch index on this one's disk or server."""
+        from ragpipe.evaluation.bench import benchmark
+
+        writing.switches(progress)
+        setup = benchmark.Setup(self._store.location, writing.split(options, BuildOptions)[0], rerank, concurrency)
+        return benchmark.run_and_compare(dataset, split, sample, setup, out, against, progress)
+
     def document(self, doc_id: str, caller: Caller | None = None) -> Document | None:
         """One whole document. A hidden one is None, like one that does not exist."""
         whole = self._visible(doc_id, caller)

@@ -187,3 +187,33 @@ def test_queries_and_ingests_go_on_through_a_reindex(api, name, tmp_path):
         assert (set(answers), set(texts(index))) == ({"a.txt"}, {"a.txt", "late.txt"})
     collections = [entry["name"] for entry in api.get("/collections").json()["result"]["collections"]]
     assert [entry for entry in collections if entry.startswith(name)] == [f"{name}__ragpipe_2"]
+
+
+def test_a_loopback_server_is_never_reached_through_a_proxy(monkeypatch):
+    proxied = []
+    with (
+        local_server(lambda request: proxied.append(request.reply(502, {}))) as proxy,
+        local_server(lambda request: request.reply(200, {"title": "qdrant", "version": "1.18.2"})) as url,
+    ):
+        for name in ("http_proxy", "HTTP_PROXY", "ALL_PROXY"):
+            monkeypatch.setenv(name, proxy)
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        with Index.open(url) as index, pytest.raises(RagpipeError, match=r"1\.18\.2"):
+            index.status()
+    assert proxied == []
+
+
+@needs_server
+def test_strict_limits_below_what_ragpipe_sends_work_or_are_named(api, name, tmp_path):
+    with Index.open(SERVER_URL, name) as index:
+        index.ingest(write_records(tmp_path / "r.jsonl", ["休暇の申請", "経費の精算"]), model=MINILM)
+    limits = {"search_max_hnsw_ef": 32, "search_max_oversampling": 1, "upsert_max_batchsize": 2, "max_query_limit": 300}
+    strict = {"enabled": True, "search_allow_exact": False, **limits}
+    api.patch(f"/collections/{name}__ragpipe_1", json={"strict_mode_config": strict}).raise_for_status()
+    with Index.open(SERVER_URL, name) as index:
+        assert index.add([{"id": n, "text": f"会議{n}"} for n in range(5)]).added == 5
+        assert found(index, "休みを取る")[0] == "d0"
+        assert index.check().whole
+        with pytest.raises(RagpipeError, match="strict mode"):
+            index.search("休暇", 1000)

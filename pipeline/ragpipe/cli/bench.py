@@ -1,6 +1,5 @@
 """`ragpipe bench`."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +8,7 @@ from rich.table import Column, Table
 
 from ragpipe.cli import terminal
 from ragpipe.cli.options import build_options, index_options, json_option, rerank_options, take_reranker
-from ragpipe.evaluation.bench import benchmark, chart, regression
-from ragpipe.evaluation.datasets import load_dataset
+from ragpipe.index import Index
 
 
 @click.command("bench")
@@ -28,9 +26,7 @@ from ragpipe.evaluation.datasets import load_dataset
     help="An earlier bench.json. Exit 1 on a regression.",
 )
 @json_option
-def bench_command(
-    source: str, split: str | None, sample: int, out: Path | None, against: Path | None, as_json: bool, **options: Any
-) -> None:
+def bench_command(source: str, location: str, collection: str, as_json: bool, **options: Any) -> None:
     """Time every stage of ingest and search, in a scratch index on the disk or server of --index.
 
     DATASET is a BEIR folder, a SQuAD-format file, or the name jsquad.
@@ -39,24 +35,13 @@ def bench_command(
     Example:
       ragpipe bench jsquad --out today/ --against yesterday/bench.json
     """
-    before = regression.load(against) if against else None
-    if out:
-        out.mkdir(parents=True, exist_ok=True)
-    del options["collection"]
-    location, reranker, concurrency = options.pop("location"), take_reranker(options), options.pop("concurrency")
-    dataset = load_dataset(source, split).sample(sample)
-    with terminal.progress() as progress:
-        result = benchmark.run(dataset, benchmark.Setup(location, options, reranker, concurrency), progress)
-    try:
-        result["regressions"] = regression.regressions(result, before) if before else []
-    finally:
-        if out:
-            (out / "bench.json").write_text(json.dumps(result, ensure_ascii=False, indent=1), encoding="utf-8")
-            (out / "bench.svg").write_text(chart.svg(result), encoding="utf-8")
-        if as_json:
-            terminal.print_json(result)
-        else:
-            _show(result)
+    reranker = take_reranker(options)
+    with Index.open(location, collection) as index, terminal.progress() as progress:
+        result = index.bench(source, rerank=reranker, progress=progress, **options)
+    if as_json:
+        terminal.print_json(result)
+    else:
+        _show(result)
     for line in result["regressions"]:
         click.echo(f"regression: {terminal.one_line(line)}", err=True)
     if result["regressions"]:

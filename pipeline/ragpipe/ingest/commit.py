@@ -16,7 +16,7 @@ from ragpipe.lexical import bm25
 from ragpipe.store.protocol import PAGE, Point, Store
 from ragpipe.stored import access, census, documents, passages, points
 from ragpipe.stored.bookkeeping import Totals
-from ragpipe.stored.chunk import StoredChunk, tracking_payload
+from ragpipe.stored.chunk import CHUNKS, StoredChunk, tracking_payload
 
 BATCH = 128
 # On a server, a version that is not whole may be another machine's work in progress.
@@ -164,11 +164,11 @@ class Commit:
             totals.writer = "unfinished" if len(abandoned) < len(counted.leftovers) else ""
             stale = self._choose_averages(totals, totals.tenants)
         self._reweight(totals, stale)
-        if self._alone():
-            self._put([totals.to_point()])
+        # Unless another run has begun meanwhile, which counts again when it ends.
+        store.upsert([totals.to_point()], replacing=points.looked_up("writer", [self._token]))
 
     def _alone(self) -> bool:
-        """Whether no other run has begun since this one. If one has, it counts again when it ends."""
+        """Whether no other run has begun since this one."""
         return not self._store.shared or (Totals.read(self._store) or Totals()).writer == self._token
 
     def _reweight(self, totals: Totals, tenants: set[str]) -> None:
@@ -183,7 +183,7 @@ class Commit:
                 found = list(store.scan(HasId(tuple(ids)), dense=dense))
                 rewritten = self._weighted(list(map(self._as_planned, found)), [p.dense for p in found], totals)
                 # Whole points, so that weights and the note of their averages change together.
-                store.upsert(rewritten, only_existing=True)
+                store.upsert(rewritten, replacing=CHUNKS)
             done += len(ids)
             self._progress("Reweighting", done, total)
             store.optimize(midway=True)

@@ -41,6 +41,7 @@ class EmbeddedStore:
     def __init__(self, path: Path) -> None:
         self._folder = folder = Folder(path)
         self.name, self.options = folder.name, folder.options
+        self.location = folder.name
         self.home: Path | None = folder.path.parent
         self._described: Any = None
         self._changes = self._unflushed = self._writes = 0
@@ -139,11 +140,11 @@ class EmbeddedStore:
     def together(self) -> AbstractContextManager[None]:
         return self._folder.hold()
 
-    def upsert(self, points: Sequence[Point], *, only_existing: bool = False) -> None:
+    def upsert(self, points: Sequence[Point], *, replacing: Filter | None = None) -> None:
         with self._changing(len(points), _RESERVE) as shard:
             if self._only_added and (chunks := _chunks_among([point.id for point in points])):
                 self._only_added = not shard.count(HasId(chunks))
-            shard.upsert(points, only_existing)
+            shard.upsert(points, replacing)
 
     def delete(self, ids: Sequence[str]) -> None:
         with self._changing(len(ids), _RESERVE // 8) as shard:

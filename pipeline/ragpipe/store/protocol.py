@@ -88,6 +88,8 @@ class EngineFusion:
 class Store(Protocol):
     name: str
     """How messages call this index."""
+    location: str
+    """Its folder, or its server's URL."""
     home: Path | None
     """The folder that travels with the index, if it is on this machine."""
     shared: bool
@@ -126,7 +128,8 @@ class Store(Protocol):
     def together(self) -> AbstractContextManager[None]:
         """Surrounds calls that should see, or leave, one state where the store can arrange that."""
 
-    def upsert(self, points: Sequence[Point], *, only_existing: bool = False) -> None: ...
+    def upsert(self, points: Sequence[Point], *, replacing: Filter | None = None) -> None:
+        """With `replacing`, a point is written only over one that is stored and meets that filter."""
 
     def delete(self, ids: Sequence[str]) -> None: ...
 

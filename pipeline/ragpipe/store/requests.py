@@ -117,7 +117,8 @@ def _retriever(retriever: Retriever, limits: Limits) -> dict[str, Any]:
         acorn = models.AcornSearchParams(enable=True)
         name = DENSE
         beam = min(retriever.beam, limits.beam or retriever.beam)
-        params = models.SearchParams(hnsw_ef=beam, exact=retriever.exact, quantization=rescore, acorn=acorn)
+        exact = retriever.exact and limits.exact
+        params = models.SearchParams(hnsw_ef=beam, exact=exact, quantization=rescore, acorn=acorn)
     return {"query": _vector(retriever.vector), "using": name, "filter": as_filter(retriever.filter), "params": params}
 
 

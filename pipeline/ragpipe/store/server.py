@@ -36,6 +36,7 @@ class ServerStore:
         if not re.fullmatch(r"\w[\w.-]{0,199}", alias):
             raise UsageError(f"A collection's name has letters, digits, '_', '.' and '-', unlike {alias!r}.")
         self.name = f"{connection.address} (collection {alias})"
+        self.location = connection.address
         self.options = shlex.join(["--index", connection.address, "--collection", alias])
         self._connection, self._alias, self._collection = connection, alias, collection
         self._is_successor = bool(collection)
@@ -98,11 +99,13 @@ class ServerStore:
     def together(self) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def upsert(self, points: Sequence[Point], *, only_existing: bool = False) -> None:
-        mode = models.UpdateMode.UPDATE_ONLY if only_existing else None
+    def upsert(self, points: Sequence[Point], *, replacing: Filter | None = None) -> None:
+        only: dict[str, Any] = {}
+        if replacing:
+            only = {"update_mode": models.UpdateMode.UPDATE_ONLY, "update_filter": requests.as_filter(replacing)}
 
         def send(batch: list[models.PointStruct]) -> None:
-            self._call(lambda client: _applied(client.upsert(self._collection, batch, wait=True, update_mode=mode)))
+            self._call(lambda client: _applied(client.upsert(self._collection, batch, wait=True, **only)))
 
         for batch in requests.point_batches(points, self._limits.points):
             send(batch)

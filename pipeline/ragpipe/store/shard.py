@@ -40,16 +40,16 @@ class Shard:
         finally:
             engine.close()
 
-    def upsert(self, points: Sequence[Point], only_existing: bool) -> None:
+    def upsert(self, points: Sequence[Point], replacing: filters.Filter | None) -> None:
         self._index_new_fields([point.payload for point in points])
         converted = []
         for point in points:
             vectors = {DENSE: point.dense, SPARSE: point.sparse}
             named = {name: _vector(vector) for name, vector in vectors.items() if vector is not None}
             converted.append(edge.Point(point.id, named, point.payload))
-        mode = edge.UpdateMode.UpdateOnly if only_existing else None
+        condition, mode = (self._filter(replacing), edge.UpdateMode.UpdateOnly) if replacing else (None, None)
         self._universal, self._points = {}, None
-        self.engine.update(edge.UpdateOperation.upsert_points(converted, update_mode=mode))
+        self.engine.update(edge.UpdateOperation.upsert_points(converted, condition, mode))
 
     def delete(self, ids: Sequence[str]) -> None:
         self._universal, self._points = {}, None

@@ -144,7 +144,7 @@ class Totals:
     def to_point(self) -> Point:
         return _point(
             _id("totals"),
-            [],
+            [keyword("writer", self.writer)],
             {"tenants": {n: vars(t) for n, t in self.tenants.items() if t.chunks}, "writer": self.writer},
         )
 

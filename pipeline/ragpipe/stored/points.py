@@ -10,7 +10,7 @@ from typing import Any, Literal
 from ragpipe.filters import Match
 
 Payload = Mapping[str, Any]
-Lookup = Literal["file", "vector", "audience", "kind", "under", "name"]
+Lookup = Literal["file", "vector", "audience", "kind", "under", "name", "writer"]
 
 HIT_FIELDS = ("doc_id", "title", "text", "source", "headings", "location", "start", "metadata")
 to_json = json.JSONEncoder(ensure_ascii=False).encode

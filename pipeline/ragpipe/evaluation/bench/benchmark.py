@@ -1,5 +1,6 @@
 """Ingest a data set into a scratch index, and time every stage of that and of searching it."""
 
+import json
 import os
 import statistics
 import subprocess
@@ -16,14 +17,19 @@ from pathlib import Path
 from typing import Any
 
 from ragpipe.errors import RagpipeError, UsageError
-from ragpipe.evaluation.bench import measures
+from ragpipe.evaluation.api import loaded
+from ragpipe.evaluation.bench import chart, measures, regression
 from ragpipe.evaluation.datasets import Dataset, Question
 from ragpipe.evaluation.metrics import score
+from ragpipe.evaluation.options import PATH
 from ragpipe.index import Index
+from ragpipe.ingest.options import PathLike
 from ragpipe.ingest.report import Progress
 from ragpipe.models import load_embedder
+from ragpipe.search.options import Option
 
 ROUNDS = 5
+_SAMPLE = Option(int, 500, bounds=(1, 1_000_000_000))
 _INGEST_STAGES = ("read", "chunk", "analyse", "embed", "write", "optimise")
 # A short ingest is noisy, so it is repeated while that is cheap.
 _MOST_INGESTS = 3
@@ -39,9 +45,35 @@ class Setup:
     reranker: bool | str = False
     concurrency: int = 4
 
+    def __post_init__(self) -> None:
+        Option(int, 4, bounds=(1, 256)).checked("concurrency", self.concurrency)
+
     @property
     def on_server(self) -> bool:
         return "://" in self.location
+
+
+def run_and_compare(
+    source: PathLike,
+    split: str | None,
+    sample: int,
+    setup: Setup,
+    out: PathLike | None,
+    against: PathLike | None,
+    progress: Progress,
+) -> dict[str, Any]:
+    """The figures, and under "regressions" what has become worse than in the bench.json `against`."""
+    before = regression.load(Path(PATH.checked("against", against))) if against else None
+    if out:
+        Path(PATH.checked("out", out)).mkdir(parents=True, exist_ok=True)
+    result = run(loaded(source, split, _SAMPLE.checked("sample", sample)), setup, progress)
+    try:
+        result["regressions"] = regression.regressions(result, before) if before else []
+    finally:
+        if out:
+            Path(out, "bench.json").write_text(json.dumps(result, ensure_ascii=False, indent=1), encoding="utf-8")
+            Path(out, "bench.svg").write_text(chart.svg(result), encoding="utf-8")
+    return result
 
 
 def run(dataset: Dataset, setup: Setup, progress: Progress) -> dict[str, Any]:
