@@ -22,7 +22,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture
 def result(folder):
-    return json.loads((folder / "out/bench.json").read_text())
+    return json.loads((folder / "out/bench.json").read_text(encoding="utf-8"))
 
 
 def test_every_stage_is_reported_and_the_scratch_index_is_gone(folder, result):

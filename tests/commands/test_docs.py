@@ -1,12 +1,14 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 
 import click
 import pytest
 from click.testing import CliRunner
 
-from kit import MINILM, REPOSITORY
+from kit import MINILM, REPOSITORY, write
 from ragpipe import Index
 from ragpipe.cli import COMMANDS, main
 from ragpipe.cli.demo import HANDBOOK
@@ -55,3 +57,21 @@ def test_the_examples_run(handbook, page, capsys):
     for code in re.findall(r"(?s)```python\n(.*?)```", text):
         exec(code, {})
     assert "handbook/leave.md" in capsys.readouterr().out
+
+
+def test_the_python_example_runs_and_passes_strict_mypy(tmp_path, monkeypatch, capsys):
+    [code] = re.findall(r"(?s)```python\n(.*?)```", PAGES[REPOSITORY / "docs/python.md"])
+    monkeypatch.chdir(tmp_path)
+    exec(code, {})
+    printed = capsys.readouterr().out
+    assert ("入社した日から" in printed, "取締役会" in printed, "6か月" in printed) == (True, True, False)
+    write(tmp_path / "example.py", code)
+    write(tmp_path / "wrong.py", "from ragpipe import Index\nIndex.open().add([], chunk_size='800')\n")
+    command = [sys.executable, "-m", "mypy", "--strict", "--cache-dir", REPOSITORY / ".mypy_cache/example", "."]
+    errors = subprocess.run(command, capture_output=True, text=True, check=False).stdout.splitlines()[:-1]
+    assert [line.partition(": ")[0] for line in errors] == ["wrong.py:2"], errors
+
+
+def test_every_method_is_in_the_reference():
+    reference = PAGES[REPOSITORY / "docs/python.md"]
+    assert [name for name in vars(Index) if name[0] != "_" and not re.search(rf"[`.]{name}[`(]", reference)] == []

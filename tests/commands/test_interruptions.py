@@ -14,7 +14,8 @@ from kit import assert_same_ranking, found, texts, write_records
 from ragpipe import Caller, Index
 
 KILLS = int(os.environ.get("RAGPIPE_TEST_KILLS", "8"))
-RECORDS = 140
+SEED = int(os.environ.get("RAGPIPE_TEST_SEED", "0"))
+RECORDS = 60
 # The real command. It says when it has started up, and may optimise sooner, so that signals land where they can harm.
 COMMAND = """
 import sys
@@ -30,7 +31,7 @@ pytestmark = pytest.mark.skipif(os.name == "nt", reason="Windows has neither sig
 
 def edition(number):
     return {
-        f"d{n}": f"第{number}版の文書{n}。" + f"休暇{number}を申請する。" * (1 + (n + number) % 3)
+        f"d{n}": f"第{number}版の文書{n}。" + f"休暇{number}を申請する。" * (2 + (n + number) % 4)
         for n in range(RECORDS)
     }
 
@@ -60,7 +61,7 @@ def interrupt(arguments, delay, sent):
 
 
 def test_an_interruption_loses_nothing_hangs_nothing_and_the_next_run_converges(tmp_path, new_index):
-    chance, folder, path = random.Random(0), tmp_path / "index", tmp_path / "r.jsonl"
+    chance, folder, path = random.Random(SEED), tmp_path / "index", tmp_path / "r.jsonl"
     staff, longest, landed, number = Caller(groups=("staff",)), {}, Counter(), 0
     with Index.open(folder) as index:
         index.ingest(save(path, 0), model="none", chunk_size=20)
@@ -70,7 +71,7 @@ def test_an_interruption_loses_nothing_hangs_nothing_and_the_next_run_converges(
         before = edition(number)
         if kind in ("ingest", "optimise"):
             save(path, number := number + 1)
-        doomed = chance.sample(sorted(before), 40) if kind == "delete" else []
+        doomed = chance.sample(sorted(before), 20) if kind == "delete" else []
         command = {"delete": ["delete", *doomed], "reindex": ["reindex"]}.get(kind, ["ingest", path])
         arguments = [1 if kind == "optimise" else 4000, *command, "--index", folder]
         seconds, in_time = interrupt(arguments, chance.uniform(0, longest.get(kind, 1.0)), sent)

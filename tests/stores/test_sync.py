@@ -43,7 +43,7 @@ def test_a_hit_says_where_it_came_from(index, docs):
 
 def test_only_the_changed_chunk_is_embedded_and_only_the_new_text_is_found(index, docs):
     index.ingest(docs, model=MINILM)
-    write(docs / "expenses.md", (docs / "expenses.md").read_text().replace("5万", "3万"))
+    write(docs / "expenses.md", (docs / "expenses.md").read_text("utf-8").replace("5万", "3万"))
     report = index.ingest(docs)
     assert (counts(report), report.embedded) == ((0, 1, 1, 0), 1)
     shown = "".join(hit.text for hit in index.search("上限5万円").hits)

@@ -32,7 +32,9 @@ index_options = together(
 )
 
 build_options = together(
-    click.option("--model", metavar="NAME|DIR|server:NAME|none", help="The embedding model.  [first: cl-nagoya/ruri-v3-130m]"),
+    click.option(
+        "--model", metavar="NAME|DIR|server:NAME|none", help="The embedding model.  [first: cl-nagoya/ruri-v3-130m]"
+    ),
     click.option("--analyzer", type=click.Choice(["ja", "surface", "bigram"]), help="BM25's terms.  [first: ja]"),
     click.option("--chunk-size", type=click.IntRange(0), metavar="CHARS", help="0 keeps records whole.  [first: 800]"),
     click.option("--shards", type=click.IntRange(1), help="On a server.  [first: 1]"),

@@ -1,0 +1,135 @@
+"""Time each command and each kind of query on a lexical index of 5,000 records and on one of 50,000.
+
+    python benchmarks/features.py /usr/share [--earlier COMMAND] [--url URL] [--sizes N...]
+    python benchmarks/features.py /usr/share --dataset BEIR_FOLDER --model NAME --reranker NAME
+
+The records are those of large_corpus.py. `--earlier` also times a first ingest by another ragpipe, and `--url` puts the
+index on a server. `--dataset` times reranking, `eval` and `tune` instead. Each result is a line of JSON.
+"""
+
+import argparse
+import itertools
+import json
+import shlex
+import subprocess
+import sys
+import tempfile
+import uuid
+from pathlib import Path
+from typing import Any
+
+import large_corpus
+from contenders import Figures, latency, seconds
+
+from ragpipe import Caller, Index
+from ragpipe.evaluation.datasets import load_dataset
+
+RAGPIPE = [sys.executable, "-m", "ragpipe"]
+ADD_ONE = """
+import sys, uuid
+from ragpipe import Index
+with Index.open(*sys.argv[1:]) as index:
+    index.add([{"id": uuid.uuid4().hex, "text": "有給休暇は前日までに申請する。"}])
+"""
+
+
+def run(*command: object) -> None:
+    subprocess.run(list(map(str, command)), check=True, capture_output=True)
+
+
+def save(path: Path, texts: list[str], first: int = 0) -> Path:
+    lines = (json.dumps({"_id": f"p{n}", "text": text}, ensure_ascii=False) for n, text in enumerate(texts, first))
+    with path.open("a", encoding="utf-8") as file:
+        file.writelines(f"{line}\n" for line in lines)
+    return path
+
+
+def commands(address: tuple[str, str], scratch: Path, texts: list[str]) -> Figures:
+    """Seconds, as whole commands. A short one is the median of three."""
+    corpus, numbers = save(scratch / "records.jsonl", texts), itertools.count()
+
+    def ragpipe(*arguments: object) -> None:
+        run(*RAGPIPE, *arguments, "--index", address[0], "--collection", address[1])
+
+    def ingest_one_file() -> None:
+        path = scratch / f"note{next(numbers)}.txt"
+        path.write_text("経費は月末までに精算する。", encoding="utf-8")
+        ragpipe("ingest", path)
+
+    figures = {"first ingest": seconds(lambda: ragpipe("ingest", corpus, "--model", "none"))}
+    short = {
+        "second sync": lambda: ragpipe("ingest", corpus),
+        "ingest one file": ingest_one_file,
+        "add one": lambda: run(sys.executable, "-c", ADD_ONE, *address),
+        "delete one": lambda: ragpipe("delete", f"p{next(numbers)}"),
+        "status": lambda: ragpipe("status"),
+        "list": lambda: ragpipe("list"),
+        "query": lambda: ragpipe("query", "ファイルを開く"),
+    }
+    figures |= {name: seconds(action, 3) for name, action in short.items()}
+    long = {
+        "append a record": lambda: ragpipe("ingest", save(corpus, ["休暇"], len(texts))),
+        "export": lambda: ragpipe("export", "--out", scratch / "backup.jsonl"),
+        "check": lambda: ragpipe("check"),
+    }
+    return figures | {name: seconds(action) for name, action in long.items()}
+
+
+def in_process(index: Index, texts: list[str]) -> Figures:
+    """Milliseconds."""
+    queries, numbers = large_corpus.queries(texts, 100), itertools.count()
+
+    def timed(name: str, items: list[str] = queries, **options: Any) -> Figures:
+        return latency(name, lambda query: index.search(query, **options), items)[0]
+
+    figures = timed("search") | timed("folder", folder="records.jsonl") | timed("where", where="doc_id!=p9")
+    figures |= timed("phrase", [f'"{query[:6].replace(chr(34), " ")}" {query[6:]}' for query in queries])
+    figures["add_p50_ms"] = 1000 * seconds(lambda: index.add([{"id": f"a{next(numbers)}", "text": texts[0]}]), 21)
+    index.add([{"id": f"hr{n}", "text": text[::-1], "acl": ["hr"]} for n, text in enumerate(texts[: len(texts) // 50])])
+    figures |= timed("restricted", caller=Caller(groups=("hr",))) | timed("unprivileged")
+    return {name: value for name, value in figures.items() if "p95" not in name}
+
+
+def with_models(scratch: Path, source: str, model: str, reranker: str) -> Figures:
+    dataset, location = load_dataset(source).sample(500), scratch / "index"
+    with Index.open(location) as index:
+        index.ingest(dataset.corpus_file(scratch), model=model)
+        questions = [question.text for question in dataset.questions[:20]]
+        figures = latency("rerank", lambda text: index.search(text, rerank=reranker), questions)[0]
+    for name in ("eval", "tune"):
+        command = [*RAGPIPE, name, source, "--sample", 500, "--index", location]
+        figures[f"{name}_s"] = seconds(lambda command=command: run(*command))
+    return figures
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("share", type=Path)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[5_000, 50_000])
+    for name in ("--earlier", "--url", "--dataset", "--model", "--reranker"):
+        parser.add_argument(name)
+    options = parser.parse_args()
+    if options.dataset:
+        with tempfile.TemporaryDirectory() as folder:
+            print(json.dumps(with_models(Path(folder), options.dataset, options.model, options.reranker)))
+        return
+    passages = large_corpus.passages(options.share)
+    for size in options.sizes:
+        with tempfile.TemporaryDirectory() as folder:
+            scratch, texts = Path(folder), passages[:size]
+            address = options.url or str(scratch / "index"), f"ragpipe-bench-{uuid.uuid4().hex[:12]}"
+            with Index.open(*address) as index:
+                try:
+                    figures = commands(address, scratch, texts)
+                    figures |= {"bytes": index.status()["bytes"]} | in_process(index, texts)
+                finally:
+                    index.destroy()
+            if options.earlier:
+                command = [*shlex.split(options.earlier), "ingest", scratch / "records.jsonl", "--model", "none"]
+                command += ["--index", scratch / "earlier"]
+                figures["first ingest, earlier"] = seconds(lambda command=command: run(*command))
+        print(json.dumps({"records": size, **figures}), flush=True)
+
+
+if __name__ == "__main__":
+    main()
