@@ -24,8 +24,8 @@ _ENOUGH_TO_ESTIMATE = 32
 _ENOUGH_COVERAGE = 0.11
 # BM25's deviation shrinks as a corpus grows, since ever more of it scores 0. Unchecked, that would drown the model.
 _HIGHEST_DEVIATIONS = 15
-# Among a handful of chunks no score can stand out by many deviations, so BM25 also counts some that match nothing.
-_BLANKS = 10
+# Among a handful of chunks no score can stand out by many deviations, so BM25 also counts some average ones.
+_AVERAGE_CHUNKS = 10
 
 
 class Spread(NamedTuple):
@@ -68,10 +68,11 @@ def signal(
     trusted: float = 1.0,
 ) -> dict[str, float]:
     """One retriever's part in each candidate's score. `known`, `sample` and `total` are as in `spread`."""
-    blanks = [0.0] * _BLANKS if name == "bm25" else []
-    mean, deviation = spread([*known.values(), *blanks], sample, total + len(blanks))
+    mean, deviation = spread(list(known.values()), sample, total)
     if deviation <= RETRIEVER_NOISE * abs(mean):
         return {}
+    if name == "bm25":
+        deviation *= math.sqrt(total / (total + _AVERAGE_CHUNKS))
     deviation = max(deviation, (max(known.values()) - mean) / _HIGHEST_DEVIATIONS)
     share = _SHARES[name] * trusted
     return {point: share * evidence((known[point] - mean) / deviation) for point in candidates}
