@@ -64,6 +64,26 @@ def test_each_spelling_finds_the_others(load):
     assert "d0" in found(index, "令和", mode="bm25")
 
 
+def test_all_of_the_words_beat_a_short_passage_that_repeats_a_folders_name(folder):
+    rules = (
+        "# 就業規則\n\nヘルシーテック株式会社\n\n## 採用\n\n" + "新たに採用した者には、三か月の試用期間を設ける。" * 3
+    )
+    others = {f"港運輸/{n}.txt": f"試用期間{n}の話。" for n in range(4)}
+    assert (
+        "三か月" in folder({"ヘルシーテック/規則.md": rules, **others}).search("ヘルシーテック 試用期間").hits[0].text
+    )
+
+
+def test_neighbouring_words_beat_the_same_words_apart(load):
+    index = load(["期限の変更と申請の取消", "申請の期限と変更の取消", "変更の申請と取消の期限"])
+    assert [found(index, query)[0] for query in ("期限の変更", "申請の期限", "変更の申請")] == ["d0", "d1", "d2"]
+
+
+def test_a_quoted_number_is_found_beyond_the_candidates(load):
+    index = load([*(f"休暇の申請 {n}" for n in range(30)), "備品は2,345円"])
+    assert found(index, '"2345" 休暇の申請', k=2, candidates=2) == ["d30"]
+
+
 def test_marks_are_on_the_other_spelling():
     text = "令和6年度は渡邊さんにC++で三万円"
     assert [text[a:b] for a, b in marks("2024年度 渡辺 C++ 30,000円", text)] == ["令和6年度", "渡邊", "C++", "三万円"]

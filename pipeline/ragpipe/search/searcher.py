@@ -152,7 +152,8 @@ def _explanation(found: Found, ranking: Ranking, ranker: Ranker, encoders: Encod
     }
     heading = heading_line(found.title, tuple(found.headings))
     held = encoders.analyzer.document(found.passage, heading, passages.path_words(found.source))
-    matched = (term for field, asked in ranker.terms.items() for term in asked if term in held.get(field, ()))
+    asked = ((field, term) for field, terms in ranker.terms.items() if field != "pair" for term in terms)
+    matched = (term for field, term in asked if term in held.get(field, ()))
     signals = {name: values[found.id] for name, values in ranking.signals.items() if found.id in values}
     why = {"signals": signals, "first": ranking.first.get(found.id)}
     return {"retrievers": places, "terms": list(dict.fromkeys(matched)), **{k: v for k, v in why.items() if v}}
