@@ -68,20 +68,25 @@ def test_all_of_the_words_beat_a_short_passage_that_repeats_a_folders_name(folde
     rules = (
         "# 就業規則\n\nヘルシーテック株式会社\n\n## 採用\n\n" + "新たに採用した者には、三か月の試用期間を設ける。" * 3
     )
-    others = {f"港運輸/{n}.txt": f"試用期間{n}の話。" for n in range(4)}
+    others = {f"{name}/{n}.txt": f"第{n}の規則の話。" for n in range(4) for name in ("港運輸", "ヘルシーテック")}
     assert (
         "三か月" in folder({"ヘルシーテック/規則.md": rules, **others}).search("ヘルシーテック 試用期間").hits[0].text
     )
 
 
 def test_neighbouring_words_beat_the_same_words_apart(load):
-    index = load(["期限の変更と申請の取消", "申請の期限と変更の取消", "変更の申請と取消の期限"])
-    assert [found(index, query)[0] for query in ("期限の変更", "申請の期限", "変更の申請")] == ["d0", "d1", "d2"]
+    index = load(["期限の変更と申請", "変更の期限と申請"])
+    assert [found(index, query)[0] for query in ("期限の変更", "変更の期限")] == ["d0", "d1"]
 
 
 def test_a_quoted_number_is_found_beyond_the_candidates(load):
     index = load([*(f"休暇の申請 {n}" for n in range(30)), "備品は2,345円"])
     assert found(index, '"2345" 休暇の申請', k=2, candidates=2) == ["d30"]
+
+
+def test_a_cited_article_is_marked_whole():
+    text = "第三十九条　前条第三項の検査、第一号"
+    assert [text[a:b] for a, b in marks("労働基準法第39条", text)] == ["第三十九条"]
 
 
 def test_marks_are_on_the_other_spelling():

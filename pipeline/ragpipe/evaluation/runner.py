@@ -89,7 +89,8 @@ def _ranking(
     found = dict.fromkeys(name for hit in hits for name in labels.names_of(hit))
     while len(found) < depth and len(hits) == k and options.get("min_score") is None:
         # Leaving out the documents in hand gets past one that has more chunks than any search returns.
-        k, known = min(4 * k, MOST_HITS), [] if labels.kinds else list(found)[:_MOST_CONDITIONS]
+        known = [] if labels.kinds else list(found)[:_MOST_CONDITIONS]
+        k = min(k * (2 if 2 * len(found) > depth else 4), MOST_HITS)
         others = [f"doc_id!={doc_id}" for doc_id in known] if k == MOST_HITS else []
         deeper: dict[str, Any] = {**options, "rerank": False, "where": others}
         hits, before = index.search(query, k, **deeper).hits, len(found)

@@ -24,7 +24,7 @@ KANJI_DIGITS = "〇一二三四五六七八九"
 _POWERS = {"十": 10, "百": 100, "千": 1000}
 _NUMERAL = f"[{KANJI_DIGITS}十百千]{{1,8}}"
 # A kanji numeral after の is a branch number unless it starts a word, as in 第三条の一部.
-_ARTICLE = re.compile(
+NUMBERED = re.compile(
     rf"第 ?({_NUMERAL}|[0-9]{{1,8}}) ?([条項号章節編款])((?:の{_NUMERAL}(?![一-鿿])|の{_NUMERAL}(?=第))*)"
 )
 
@@ -63,7 +63,7 @@ def numbers(text: str) -> str:
     def article(match: re.Match[str]) -> str:
         return f"第{arabic(match[1])}{match[2]}" + "の".join(map(arabic, match[3].split("の")))
 
-    return _ARTICLE.sub(article, _THOUSANDS.sub("", text))
+    return NUMBERED.sub(article, _THOUSANDS.sub("", text))
 
 
 def arabic(numeral: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from ragpipe.lexical.analyzers import VERSION, analyzer_named, word
-from ragpipe.lexical.folding import fold
+from ragpipe.lexical.folding import NUMBERED, fold, numbers
 from ragpipe.lexical.morphology import morphemes
 from ragpipe.lexical.spelling import RULES, respelled
 
@@ -18,7 +18,14 @@ _fold_cluster = functools.lru_cache(maxsize=8192)(fold)
 @functools.lru_cache(maxsize=64)
 def _wanted(query: str) -> frozenset[str]:
     """The text is read as it is written, so the query's words count in their written spelling too."""
-    return frozenset(term for version in (1, VERSION) for term in analyzer_named("ja", version).query(query)["word"])
+    words = {term for version in (1, VERSION) for term in analyzer_named("ja", version).query(query)["word"]}
+    # An article is marked whole, and not every 第 and 条 of the text.
+    return frozenset(words - {"第", "条"} if any(map(NUMBERED.match, words)) else words)
+
+
+def _in_query(text: str, query: str) -> bool:
+    """第3 is not in 第39条."""
+    return bool(re.search(f"{re.escape(text)}(?!(?<=[0-9])[0-9])", respelled(query)))
 
 
 def _folded(text: str) -> tuple[str, Sequence[int], Sequence[int]]:
@@ -50,11 +57,13 @@ def marks(query: str, text: str) -> list[tuple[int, int]]:
         if len(term) > 1 and not term.isascii():
             spans += [match.span() for match in re.finditer(re.escape(term), folded)]
 
+    spans += [match.span() for match in NUMBERED.finditer(folded) if numbers(match[0]) in wanted]
+
     # 2024年度 finds 令和6年度, so a word is also looked for in what each rule of spelling would make of the text.
     for pattern, replace in RULES:
         for match in pattern.finditer(folded):
             spelled, before = replace(match), folded[max(0, match.start() - 1) : match.start()].strip()
-            if spelled != match[0] and (spelled in wanted or (before and before + spelled in respelled(query))):
+            if spelled != match[0] and (spelled in wanted or (before and _in_query(before + spelled, query))):
                 spans.append((match.start() - (0 if spelled in wanted else 1), match.end()))
 
     merged: list[tuple[int, int]] = []

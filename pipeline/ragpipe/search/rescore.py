@@ -23,7 +23,7 @@ _ENOUGH_TO_ESTIMATE = 32
 # BM25 has its full say once its best score is this share of what the query's terms could score at the highest IDF.
 _ENOUGH_COVERAGE = 0.11
 # BM25's deviation shrinks as a corpus grows, since ever more of it scores 0. Unchecked, that would drown the model.
-_HIGHEST_DEVIATIONS = 15
+_HIGHEST_DEVIATIONS = 20
 # Among a handful of chunks no score can stand out by many deviations, so BM25 also counts some average ones.
 _AVERAGE_CHUNKS = 10
 
