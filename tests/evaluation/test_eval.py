@@ -207,7 +207,7 @@ def test_each_system_is_tested_against_what_it_has_to_beat():
 
 
 def test_a_reranker_rescues_an_answer_and_its_threshold_declines_the_unanswerable(results, lexical, sheet):
-    lexical(["Capital: France taxes it.", "Paris is the capital of France, and lies on the river Seine."])
+    lexical(["Trust is the capital of France Telecom.", "Paris is the capital of France, and lies on the river Seine."])
     questions = sheet(
         {"question": "What is the capital of France?", "relevant": ["d1"]},
         {"question": "Who wrote the song about a yellow river?", "relevant": []},
