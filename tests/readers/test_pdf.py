@@ -207,3 +207,13 @@ def test_text_that_a_broken_font_garbles_is_not_indexed(files):
 def test_a_long_file_is_read_in_parts_and_stays_in_order(files):
     lines = [f"第{number}条 本文。" for number in range(1, 141)]
     assert files.one("a.pdf", pdf(*map(column, lines))).text == "\n".join(lines)
+
+
+def test_callouts_that_touch_a_table_leave_it_whole(files):
+    page = [*ruled(FEES), lambda canvas: [canvas.rect(x, 702, 20, 20) for x in (80, 180)]]
+    assert "区分: 課長 | 宿泊費: 11,000" in files.one("a.pdf", pdf(page)).text
+
+
+def test_a_value_at_the_foot_of_each_page_is_no_page_number(files):
+    pages = [[(50, 60, name), (200, 60, "0")] for name in ("北部", "中部", "南部")]
+    assert files.one("a.pdf", pdf(*pages)).text == "北部 0\n中部 0\n南部 0"

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from ragpipe.readers.outline.provisions import provision
 from ragpipe.readers.pdf.geometry import Box
-from ragpipe.readers.pdf.lines import Line
+from ragpipe.readers.pdf.lines import Line, rows_of_lines
 from ragpipe.readers.pdf.page import Page
 
 _NUMBER = r"(?:\d{1,4}|[ivx]{1,6})"
@@ -17,6 +17,7 @@ _PAGE_NUMBER = re.compile(
 # The share of a page, from each edge, in which furniture can stand.
 _ENDS, _SIDES = 0.14, 0.09
 _SAME_PLACE = 4
+_MOST_PIECES = 5
 _TITLE_SCALE = 1.25
 
 _Key = tuple[str, str, int]
@@ -25,7 +26,7 @@ _Key = tuple[str, str, int]
 
 def remove_furniture(pages: Sequence[Page], body_size: float) -> None:
     """Remove the lines that recur at the edge of the pages, with nothing else further out."""
-    edges = [{line: edge for line in page.lines if (edge := _edge(line.place, page.box))} for page in pages]
+    edges = [_at_edges(page) for page in pages]
     seen: dict[_Key, dict[int, float]] = {}
     for page, lines in zip(pages, edges, strict=True):
         for line, (side, depth) in lines.items():
@@ -66,6 +67,12 @@ def _is_text(text: str) -> bool:
     return bool(item and item.number) or (text.endswith("。") and len(text) < 12)
 
 
+def _at_edges(page: Page) -> dict[Line, tuple[str, float]]:
+    """The lines at the edges, apart from a table's rows, which have more pieces than any footer."""
+    in_rows = {line for row in rows_of_lines(page.lines) if len(row) > _MOST_PIECES for line in row}
+    return {line: edge for line in page.lines if line not in in_rows and (edge := _edge(line.place, page.box))}
+
+
 def _edge(box: Box, page: Box) -> tuple[str, float] | None:
     """The edge that a box stands at, and how far from it."""
     depths = {"top": (box.bottom - page.top) / page.height, "bottom": (page.bottom - box.top) / page.height}
@@ -77,7 +84,9 @@ def _edge(box: Box, page: Box) -> tuple[str, float] | None:
 
 def _keys(line: Line, side: str, page: int) -> Iterator[_Key]:
     text = _squeezed(line.text)
-    yield side, text, 0
+    # A number that is the same on each page is a value.
+    if not text.isdigit():
+        yield side, text, 0
     for number in re.finditer(r"(?<![\d,.])\d{1,4}(?![\d,])", text):
         yield side, f"{text[: number.start()]}\0{text[number.end() :]}", int(number[0]) - page
 

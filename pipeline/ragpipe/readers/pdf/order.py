@@ -1,5 +1,6 @@
 """The order in which a person reads a page: down each column, but along the rows of a form or a table."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -14,6 +15,9 @@ Unit = Paragraph | RuledTable
 # In ems.
 _GUTTER = 0.6
 _APART = 2.2
+
+_LEVEL = 4
+"""Heights that differ by fewer points are level."""
 _DEEPEST = 40
 
 
@@ -88,7 +92,10 @@ def _parts_columns(units: Sequence[Unit], x: float) -> bool:
     if all(sum(starts_item(unit.text) for unit in side) * 2 > len(side) > 1 for side in (left, right)):
         return True
     few, many = sorted((left, right), key=len)
-    return sum(any(_in_one_row(unit.box, other.box) for other in many) for unit in few[:40]) < 0.7 * len(few[:40])
+    tops, middles = sorted(unit.box.top for unit in many), sorted(unit.box.top + unit.box.height / 2 for unit in many)
+    sample = [unit.box for unit in few[:40]]
+    in_rows = sum(_is_among(box.top, tops) or _is_among(box.middle[1], middles) for box in sample)
+    return in_rows < 0.7 * len(sample)
 
 
 def _is_prose(side: Sequence[Paragraph]) -> bool:
@@ -98,9 +105,8 @@ def _is_prose(side: Sequence[Paragraph]) -> bool:
     return long * 2 > sum(len(unit.text) for unit in side)
 
 
-def _in_one_row(one: Box, other: Box) -> bool:
-    """Their tops or their middles are level."""
-    return min(abs(one.top - other.top), abs(one.middle[1] - other.middle[1])) < 4
+def _is_among(height: float, heights: Sequence[float]) -> bool:
+    return bisect_left(heights, height - _LEVEL) < bisect_left(heights, height + _LEVEL)
 
 
 def _by_row(units: Sequence[Unit]) -> Iterator[Unit | Aligned]:

@@ -154,8 +154,12 @@ def _grid(across: list[Rule], down: list[Rule]) -> Grid | None:
         return None
     top_line = merged(((rule.start, rule.end) for rule in at_y[0]), 4 * SNAP)
     if len(top_line) > 1:
-        # Boxes of a diagram, which a connecting line has joined.
-        return None
+        # These are boxes that touch a table from above, or a diagram's boxes, which a connecting line has joined.
+        whole = [rule.at for rule in across if rule.end - rule.start > 0.9 * (xs[-1] - xs[0])]
+        if len(whole) < 2 or whole[0] <= across[0].at:
+            return None
+        below = [rule._replace(start=max(rule.start, whole[0])) for rule in down if rule.end > whole[0] + SNAP]
+        return _grid([rule for rule in across if rule.at >= whole[0]], below) if below else None
     above, beside = _drawn(at_y, xs), _drawn(at_x, ys)
     spans: dict[tuple[int, int], Span] = {}
     ragged = 0
