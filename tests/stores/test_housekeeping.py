@@ -89,6 +89,21 @@ def test_a_file_that_comes_back_later_in_another_format_is_held_back(drive):
     assert drive.sync().held == ["docs/open/pay.html"]
 
 
+def test_an_earlier_version_of_a_rewritten_file_is_held_back(drive):
+    write(drive.hr / "pay.txt", "報酬を全面的に見直した。")
+    assert drive.sync().updated == 1
+    write(drive.docs / "open/旧版.txt", PAY)
+    assert drive.sync().held == ["docs/open/旧版.txt"]
+
+
+def test_a_copy_of_a_held_file_is_held_back_too(drive):
+    held = write(drive.hr.rename(drive.docs / "人事") / "pay.txt", "報酬を全面的に見直した。")
+    held.with_name("review.txt").unlink()
+    assert drive.sync().held == ["docs/人事/pay.txt"]
+    shutil.copy(held, drive.docs / "open")
+    assert sorted(drive.sync().held) == ["docs/open/pay.txt", "docs/人事/pay.txt"]
+
+
 def test_shared_boilerplate_holds_nothing_back(drive):
     footer = "本書の無断転載を禁じます。\n"
     write(drive.hr / "pay.txt", PAY + footer)

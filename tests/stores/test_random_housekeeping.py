@@ -109,7 +109,8 @@ def test_no_caller_gets_text_that_was_kept_from_them(new_index, tmp_path, seed):
         stored = office.stored()
         for caller, kept, shown in zip(CALLERS, kept_from, shown_to, strict=True):
             seen = office.seen_by(caller)
-            assert on_purpose or not seen & (kept - shown), (caller, office.history)
+            # Text that was open to all is no secret from a tenant, once it is put in the tenant's folder.
+            assert on_purpose or not seen & (kept - shown - shown_to[0]), (caller, office.history)
             kept |= stored - seen
             shown |= seen
         if office.chance.random() < 0.1:

@@ -139,6 +139,11 @@ def trace_of(head: ChunkHead, found: Iterable[str] = ()) -> Trace:
     return Trace(head.key, name, path, head.access, own, given, imported, head.tracking.characters, frozenset(found))
 
 
+def mostly_within(mine: dict[str, int], others: set[str]) -> bool:
+    """Whether a text with the sentences `mine` would be known as a twin of one with the sentences `others`."""
+    return sum(letters for digest, letters in mine.items() if digest in others) >= _TWIN_SHARE * sum(mine.values())
+
+
 def _widens(offer: Offer, twin: Trace) -> bool:
     """Whether the offer lets in callers whom its twin keeps out, with nothing that says so."""
     path, own, _, imported = offer.provenance

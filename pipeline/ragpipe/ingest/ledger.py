@@ -14,7 +14,7 @@ from ragpipe.errors import StoreError
 from ragpipe.stored.bookkeeping import Trace
 from ragpipe.stored.chunk import ChunkHead
 
-Queue = Literal["planned", "doubtful", "traces", "narrowed", "stale"]
+Queue = Literal["planned", "doubtful", "replaced", "traces", "narrowed", "stale"]
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;

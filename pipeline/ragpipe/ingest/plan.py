@@ -13,7 +13,7 @@ from ragpipe.filters import Filter, HasId
 from ragpipe.ingest.analysis import Analysis
 from ragpipe.ingest.batches import batches
 from ragpipe.ingest.drafts import Draft, Planned
-from ragpipe.ingest.guard import trace_of
+from ragpipe.ingest.guard import mostly_within, trace_of
 from ragpipe.ingest.ledger import Ledger
 from ragpipe.ingest.offers import Offer
 from ragpipe.ingest.report import IngestReport
@@ -23,7 +23,7 @@ from ragpipe.store.protocol import PAGE, Store
 from ragpipe.stored import access, documents, points, sentences
 from ragpipe.stored.access import OPEN
 from ragpipe.stored.bookkeeping import Totals, Trace
-from ragpipe.stored.chunk import ChunkHead
+from ragpipe.stored.chunk import ChunkHead, StoredChunk
 
 _MOST_TRACED = 5_000
 """Sentences of one removed document."""
@@ -101,6 +101,9 @@ class Plan:
             self.report.unchanged += 1
             self.report.refreshed += len(numbers)
             return
+        # Not for records, which may all be rewritten every night.
+        if old and old[0].access != OPEN and old[0].provenance.path and not old[0].place:
+            self.ledger.enqueue("replaced", [([head.id for head in old], set(sentences.sentences(document.text)))])
         self.report.chunks += len(numbers)
         self.report.updated += bool(old)
         self.report.added += not old
@@ -150,19 +153,30 @@ class Plan:
         ids = (head.id for head in heads if guarded or head.access != OPEN)
         if self.store is None or self.dry_run:
             return
-        store = self.store
-        chunks = (chunk for some in batches(ids, PAGE) for chunk in documents.chunks(store, HasId(tuple(some))))
-        for whole in documents.by_document(chunks):
-            found = sentences.sentences(documents.to_document(whole).text)
-            marks, old = [sentences.whole(found)], whole[0].access
-            successors = [trace.access for _, trace in self.ledger.restricted(marks)]
+        for whole in self._read(ids):
+            found, old = sentences.sentences(documents.to_document(whole).text), whole[0].access
+            successors = [trace.access for _, trace in self.ledger.restricted([sentences.whole(found)])]
             for successor in successors:
                 self._narrow(whole, successor)
             if old != OPEN and old not in successors:
-                marks += [mark for part in whole for mark in sentences.landmarks(sentences.sentences(part.chunk.text))]
-                longest = Counter(found).most_common(_MOST_TRACED)
-                trace = replace(trace_of(whole[-1], dict(longest)), characters=sum(dict(longest).values()))
-                self.ledger.enqueue("traces", [trace.to_point(marks[:_MOST_TRACED])])
+                self._leave_trace(whole, found, whole[0].key)
+        for old_ids, new_sentences in self.ledger.queued("replaced"):
+            for whole in self._read(old_ids):
+                found = sentences.sentences(documents.to_document(whole).text)
+                if not mostly_within(found, new_sentences):
+                    self._leave_trace(whole, found, whole[0].key + sentences.whole(found))
+
+    def _read(self, ids: Iterable[str]) -> Iterator[list[StoredChunk]]:
+        assert self.store
+        pages = (documents.chunks(self.store, HasId(tuple(some))) for some in batches(ids, PAGE))
+        return documents.by_document(chain.from_iterable(pages))
+
+    def _leave_trace(self, whole: Sequence[StoredChunk], found: dict[str, int], key: str) -> None:
+        marks = [sentences.whole(found)]
+        marks += [mark for part in whole for mark in sentences.landmarks(sentences.sentences(part.chunk.text))]
+        longest = dict(Counter(found).most_common(_MOST_TRACED))
+        trace = replace(trace_of(whole[-1], longest), key=key, characters=sum(longest.values()))
+        self.ledger.enqueue("traces", [trace.to_point(marks[:_MOST_TRACED])])
 
     def _write(self, draft: Draft, numbers: Sequence[int], known: dict[str, ChunkHead]) -> None:
         offer, allowed = draft.offer, draft.offer.document.access

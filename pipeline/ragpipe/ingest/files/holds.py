@@ -19,15 +19,17 @@ class Holds:
         # A list, because a server would merge the keys of an object with those that it had.
         self._saved: list[dict[str, Any]] = notes.get(NOTE, [])
         self._held = {paths.absolute(hold["path"], home): hold for hold in self._saved}
+        self._by_digest = {hold["digest"]: hold for hold in self._saved if hold["reasons"]}
         self._again: dict[str, dict[str, Any]] = {}
 
     def any_under(self, folder: str) -> bool:
         return any(paths.contains(folder, path) for path in self._held)
 
     def of(self, path: str, found: Found) -> list[Suspicion]:
-        """Why this very file was held back. A hold for its text alone ends when the text changes."""
-        hold = self._held.get(path)
-        return _suspicions(hold) if hold and (hold["whatever_its_text"] or hold["digest"] == found.digest) else []
+        """Why this file, or a copy of it, was held back. A hold for its text alone ends when the text changes."""
+        own = self._held.get(path)
+        hold = own if own and own["whatever_its_text"] else self._by_digest.get(found.digest)
+        return _suspicions(hold) if hold else []
 
     def vanished(self, in_scope: Callable[[str], bool], files: Collection[str]) -> list[tuple[str, list[Suspicion]]]:
         """The digests of the held files that are no longer where they were, and why they were held."""
