@@ -51,7 +51,11 @@ def targets(result: dict[str, Any]) -> Iterator[tuple[str, float, str, float]]:
     yield "ingest, times faster than the baseline", faster("small", "baseline", "ingest_s"), ">=", ingest
     yield "lexical ingest, times rank_bm25's time", 1 / faster("small", "baseline", "lexical_ingest_s"), "<=", 3
     yield "hybrid query, times faster than the baseline", faster("small", "baseline", "hybrid_p50_ms"), ">=", 3
-    yield "search alone, times faster than LanceDB", faster("small", "lancedb", "search_p50_ms"), ">=", 2
+    for size in {"small", "large"} & result.keys():
+        theirs = result[size]["lancedb"]["search_p50_ms"]
+        for figure, value in result[size]["ragpipe"].items():
+            if figure.endswith("search_p50_ms"):
+                yield f"{size}: {figure}, times faster than LanceDB", theirs / value, ">=", 3 if "rrf" in figure else 2
     yield "cold query, times faster than the baseline", faster("small", "baseline", "cold_s"), ">=", 6
     yield "lowest cosine to fp32", ours["lowest_cosine"], ">=", 0.999
     yield "change in nDCG@10 from fp32", abs(ours["ndcg_change"]), "<=", 0.002
@@ -59,7 +63,7 @@ def targets(result: dict[str, Any]) -> Iterator[tuple[str, float, str, float]]:
         ours = result["large"]["ragpipe"]
         yield "large: hybrid query, times faster", faster("large", "baseline", "hybrid_p50_ms"), ">=", 25
         yield "large: P95 over P50", ours["hybrid_p95_ms"] / ours["hybrid_p50_ms"], "<=", 2
-        yield "large: search alone, times faster than LanceDB", faster("large", "lancedb", "search_p50_ms"), ">=", 2
+        yield "large: storing, times LanceDB's time", 1 / faster("large", "lancedb", "store_s"), "<=", 2
         yield "large: approximate recall@10", ours["recall"], ">=", 0.98
         yield "large: peak MB of ingest", ours["ingest_mb"], "<=", 2500
         yield "large: peak MB of queries", ours["query_mb"], "<=", 1500

@@ -44,6 +44,8 @@ def ingest_command(location: str, collection: str, as_json: bool, **options: Any
     with Index.open(location, collection) as index, terminal.progress() as progress:
         options |= {name: None for name in ("acl", "exclude") if not options[name]}
         report = index.ingest(progress=progress, **options)
+        if options["synonyms"] and not options["dry_run"]:
+            click.echo(f"Stored {index.status()['synonyms']:,} groups of synonyms.", err=True)
     print_report(report, as_json=as_json, dry_run=options["dry_run"])
 
 
