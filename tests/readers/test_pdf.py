@@ -217,3 +217,38 @@ def test_callouts_that_touch_a_table_leave_it_whole(files):
 def test_a_value_at_the_foot_of_each_page_is_no_page_number(files):
     pages = [[(50, 60, name), (200, 60, "0")] for name in ("北部", "中部", "南部")]
     assert files.one("a.pdf", pdf(*pages)).text == "北部 0\n中部 0\n南部 0"
+
+
+@pytest.mark.parametrize("blank", ["＿＿", " "])
+def test_blanks_to_fill_in_stay_in_their_sentence(files, blank):
+    page = [(50, 700, "第4条 賃金は、毎月"), (180, 700, "日に締め切り、翌月"), (310, 700, "日に支払う。ただし、休")]
+    page += [(60, 684, "日なら繰り上げる。")]
+    page += [lambda canvas: [canvas.line(x, 698, x + 40, 698) for x in (140, 270)]] * (blank == "＿＿")
+    document = files.one("a.pdf", pdf(page))
+    assert (
+        document.text == f"第4条 賃金は、毎月{blank}日に締め切り、翌月{blank}日に支払う。ただし、休日なら繰り上げる。"
+    )
+    assert files.locate(document, "繰り上げる")[0] == ("第4条",)
+
+
+def test_unruled_rows_of_figures_and_words_under_their_group(files):
+    page = [lambda canvas: canvas.grid([50, 250, 350], [700, 680, 620, 600]), (54, 686, "品名"), (254, 686, "数量")]
+    page += [(54, 666, "歯磨"), (64, 648, "甲剤"), (254, 648, "配合不可"), (64, 630, "乙剤"), (254, 630, "0.50g")]
+    page += [(54, 606, "丙剤"), (254, 606, "1.0g")]
+    assert files.one("a.pdf", pdf(page)).text.split("\n")[1:] == [
+        "品名: 歯磨 甲剤 | 数量: 配合不可",
+        "品名: 歯磨 乙剤 | 数量: 0.50g",
+        "品名: 丙剤 | 数量: 1.0g",
+    ]
+
+
+def test_a_numbered_band_heads_its_rows_and_nothing_after_the_table(files):
+    def band(canvas):
+        canvas.setFillGray(0.8)
+        canvas.rect(50, 700, 300, 20, fill=1)
+        canvas.setFillGray(0)
+
+    page = [(50, 750, "第1条 旅費は次のとおりとする。"), band, (54, 706, "１．国内の出張"), *ruled(FEES)]
+    document = files.one("a.pdf", pdf([*page, (50, 550, "端数は切り捨てる。")]))
+    assert files.locate(document, "課長")[0] == ("第1条", "１．国内の出張")
+    assert files.locate(document, "端数")[0] == ("第1条",)

@@ -15,6 +15,8 @@ from ragpipe.records import CONTENTS, Document, Section
 # Every chunk repeats its headings, and a whole paragraph is sometimes styled as one.
 _HEADING_CHARS = 200
 _STYLED_ARTICLES = 3
+IN_TABLE = 100
+"""From this level on, a heading names some rows of a table, and leaves the article that holds the table open."""
 
 
 class Outline:
@@ -82,7 +84,7 @@ class _Open:
                 self.name.startswith("別") and new.provision.rank < ARTICLE
             )
         if self.level is None:
-            return True
+            return new.level is None or new.level < IN_TABLE
         return new.level is not None and self.level >= new.level
 
 

@@ -38,6 +38,7 @@ _REFERENCE = re.compile(
 )
 _NAME_CHARS = 40
 _LOOKAHEAD = 40
+_STEADY_ARTICLES = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,13 +128,17 @@ def _in_sequence(found: list[tuple[int, Provision]], blocks: Sequence[Block]) ->
     """Leave out the articles that are only listed or quoted: the numbering goes on past them as if they were absent."""
     kept: dict[int, Provision] = {}
     last: tuple[int, ...] = (0,)
+    steady = 0
     for position, (index, item) in enumerate(found):
         if item.rank == ARTICLE:
             sure = item.captioned or blocks[index].level is not None or (item.evident and item.number == (1,))
             if not sure and not _follows(item.number, last):
                 later = (other for _, other in found[position + 1 : position + _LOOKAHEAD])
-                if not item.evident or (item.number != last and _resumes(last, list(later))):
+                # After the last article nothing can resume, but a long count that goes back is a quotation too.
+                goes_back = steady >= _STEADY_ARTICLES and item.number < last
+                if not item.evident or goes_back or (item.number != last and _resumes(last, list(later))):
                     continue
+            steady = steady + 1 if item.number == last or _follows(item.number, last) else 0
             last = item.number
         elif item.rank == SUPPLEMENT:
             last = (0,)

@@ -7,9 +7,10 @@ from dataclasses import replace
 from itertools import pairwise
 
 from ragpipe.readers.outline import Outline
+from ragpipe.readers.outline.builder import IN_TABLE
 from ragpipe.readers.pdf.aligned_tables import aligned_lines
 from ragpipe.readers.pdf.furniture import remove_furniture
-from ragpipe.readers.pdf.headings import heading_levels, is_short, slide_title, usual_size
+from ragpipe.readers.pdf.headings import band_levels, heading_levels, is_short, slide_title, usual_size
 from ragpipe.readers.pdf.order import Aligned, Unit, in_order
 from ragpipe.readers.pdf.page import Page
 from ragpipe.readers.pdf.paragraphs import Paragraph, paragraphs_of, same_size
@@ -50,15 +51,27 @@ def outline_of(pages: Sequence[Page]) -> Outline:
     )
     outline = Outline()
     header: Header | None = None
+    banded = False
     for page, parts, title in zip(pages, contents, titles, strict=True):
         outline.location, outline.marks = f"page {page.number}", (RECOGNISED,) * page.recognised
         if is_deck:
             outline.heading(_SLIDE_LEVEL, title.text if title else "", size=title.size if title else 0)
         for part in parts:
+            if banded and part not in continued:
+                outline.heading(IN_TABLE, "")
+                banded = False
             if isinstance(part, RuledTable):
                 table = Table(rows_of(part.cells), header if part in continued else None)
                 header = table.header
-                _add_all(outline, (text for _, text in table.lines))
+                bands = band_levels(part.cells)
+                for number, text in table.lines:
+                    if bands.get(number, 0) > IN_TABLE:
+                        outline.heading(bands[number], text)
+                        banded = True
+                        continue
+                    if banded and number in bands:
+                        outline.heading(IN_TABLE, "")
+                    outline.add(text, literal=True)
             elif isinstance(part, Aligned):
                 _add_all(outline, aligned_lines(part, page))
             elif part in levels and is_short(part):

@@ -16,6 +16,11 @@ CELL_GAP = 1.2
 # The gap that counts as a space, by how many of its two sides are Japanese, which is spread out to fill a line.
 _SPACE = (0.14, 0.45, 0.8)
 _WIDEST_SPREAD = 4.5
+_WIDEST_BLANK = 12
+# A unit in mid-sentence, after spaces that were left for its figure: 毎月 … 日に支払う.
+_AFTER_BLANK = re.compile(
+    r"(?:[円日年月時分歳名人回割％%]|[かヶカ箇]月|[時週日年]間)(?:[をにのとはが、。]|まで|から|以[上下内])"
+)
 _READING = re.compile(r"[ぁ-ゖァ-ヺー・\s]+")
 _KANJI = re.compile("[々〆ヶ㐀-鿿\uf900-\ufaff\U00020000-\U0003ffff]")
 _FIRST_LETTER = re.compile(rf"[\d\W]{{0,5}}[{LETTERS}]")
@@ -173,6 +178,8 @@ def _joined(row: list[Line]) -> Iterator[Line]:
         # A narrow gap between two long lines that were drawn apart is that between two columns.
         columns = min(line.box.width, piece.box.width) > 10 * size and piece.drawn != last.drawn + 1
         reach = _WIDEST_SPREAD if spread else 3 if marked else 0.7 if columns else CELL_GAP
+        if piece.drawn == last.drawn + 1 and _AFTER_BLANK.match(piece.text) and line.text[-1] != "。":
+            reach = _WIDEST_BLANK
         if gap < reach and line.box.level_with(piece.box) and (piece.size < 1.6 * line.size or len(line.text) < 6):
             resized = abs(piece.size / last.size - 1) > 0.2
             longer = line if len(line.text) >= len(piece.text) else piece

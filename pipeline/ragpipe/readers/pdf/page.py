@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ragpipe.readers.pdf.blanks import with_blanks
 from ragpipe.readers.pdf.drawing import UNKNOWN, Drawing, Glyph
 from ragpipe.readers.pdf.geometry import Box
 from ragpipe.readers.pdf.lines import Line, lines_of
@@ -53,7 +54,7 @@ def page_of(number: int, drawing: Drawing) -> Page:
         page.problem = "its letters are drawn as shapes"
     if glyphs:
         across, down = rules_of(drawing.rules)
-        drawing.glyphs = glyphs if drawing.recognised else _not_struck(glyphs, across)
+        drawing.glyphs = glyphs if drawing.recognised else with_blanks(_not_struck(glyphs, across), across, down)
         page.tables = [table for grid in grids_of(across, down) if (table := take_table(grid, drawing))]
         page.lines = lines_of(drawing.glyphs)
         page.rules = [rule for rule in across if rule.end - rule.start > drawing.box.width / 6]

@@ -1,7 +1,7 @@
 """The text inside a grid of ruling lines, as a table's cells."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 
@@ -147,9 +147,23 @@ def _cells(
             parts: dict[int, Rows] = {}
             for row in content:
                 parts.setdefault(cell.top + bisect_right(heights, row[0].place.middle[1]), []).append(row)
-            yield from (replace(cell, text=_text(part), top=top, bottom=top + 1) for top, part in parts.items())
+            texts = _under_their_group(parts, box, by_top[span.top].values()) if span.left == names_at else {}
+            texts = texts or {top: _text(part) for top, part in parts.items()}
+            yield from (replace(cell, text=text, top=top, bottom=top + 1) for top, text in texts.items())
         else:
-            yield replace(cell, text=_text(content, box.width))
+            yield replace(cell, text=_text(content, box))
+
+
+def _under_their_group(parts: dict[int, Rows], cell: Box, neighbours: Iterable[Rows]) -> dict[int, str]:
+    """Where a cell opens with a line that has no values and indents the rest, that line qualifies each of them."""
+    group, *members = parts.values()
+    beside = [row for rows in neighbours for row in rows if row[0].box.left > cell.right]
+    left, size = group[0][0].box.left, group[0][0].size
+    if left - cell.left > size or any(_is_beside(row, beside) for row in group):
+        return {}
+    if not all(0.7 < (member[0][0].box.left - left) / size < 2.5 for member in members):
+        return {}
+    return {top: f"{_text(group)} {_text(part)}" for top, part in parts.items() if part is not group}
 
 
 def _in_rows(lines: list[Line]) -> Rows:
@@ -159,10 +173,11 @@ def _in_rows(lines: list[Line]) -> Rows:
     return [row for way in directions for row in rows_of_lines([line for line in lines if line.direction == way])]
 
 
-def _text(rows: Rows, width: float = 0) -> str:
-    """A line that leaves much of the cell's `width` unused was ended on purpose."""
-    text, ended = "", False
-    for row in rows:
+def _text(rows: Rows, cell: Box | None = None) -> str:
+    """A line that leaves much of the cell's width unused was ended on purpose."""
+    text, ended, width = "", False, cell.width if cell else 0
+    for above, row in pairwise([*rows[:1], *rows]):
+        ended = ended or bool(cell and _is_indented_under(above, row, cell))
         line = " ".join(part.text for part in row)
         line = closed_up(line) if len(line) < 40 else line
         figures = text[-1:].isdigit() and line[0].isdigit()
@@ -170,6 +185,13 @@ def _text(rows: Rows, width: float = 0) -> str:
         spare = width - (row[-1].box.right - row[0].box.left)
         ended = not row[0].direction and spare > 5 * row[0].size and len(line) > 2 and line[-1] not in "、のはをにがと"
     return text
+
+
+def _is_indented_under(above: list[Line], row: list[Line], cell: Box) -> bool:
+    """An indent after a full line is only that of a wrapped item."""
+    left, size = above[0].box.left, above[0].size
+    at_left = not above[0].direction and left - cell.left < size < cell.right - above[-1].box.right - size
+    return at_left and 0.7 < (row[0].box.left - left) / size < 1.5
 
 
 def _unruled_rows(cells: dict[Span, Rows], grid: Grid) -> tuple[list[float], int]:
@@ -185,7 +207,8 @@ def _unruled_rows(cells: dict[Span, Rows], grid: Grid) -> tuple[list[float], int
     for span, values in sorted(stacks.items(), key=lambda item: -len(item[1])):
         figures = _are_figures(values)
         is_header = span.top == 0 and len(grid.ys) > 3
-        if not figures and (is_header or not _is_list(values, grid.xs[span.right])):
+        mixed = not figures and _are_figures_and_words(values, grid.xs[span.right])
+        if not figures and (is_header or not (mixed or _is_list(values, grid.xs[span.right]))):
             continue
         for other, names in stacks.items():
             level = sum(any(abs(row[0].box.top - name[0].box.top) < row[0].size for name in names) for row in values)
@@ -193,11 +216,12 @@ def _unruled_rows(cells: dict[Span, Rows], grid: Grid) -> tuple[list[float], int
             if len(values) == 2 and _is_value(names[0][0].text):
                 # Two lines of one value, such as a year and a day.
                 continue
-            if (
-                other.left < span.left
-                and level >= 0.7 * len(values)
-                and (figures or _is_list(names, edge) or len(names) == level == len(values))
-            ):
+            if mixed and not _is_list(values, grid.xs[span.right]):
+                # Weaker evidence, so each value needs a name that is plainly a line of its own.
+                paired = sum(_is_beside(name, values) and not _is_full(name, edge) for name in names) == len(values)
+            else:
+                paired = figures or mixed or _is_list(names, edge) or len(names) == level == len(values)
+            if other.left < span.left and level >= 0.7 * len(values) and paired:
                 wrapped = [
                     (upper[0].box.middle[1], lower[0].box.middle[1])
                     for upper, lower in pairwise(names)
@@ -221,6 +245,17 @@ def _are_figures(rows: Rows) -> bool:
     """A figure with another in brackets, such as last year's, is a single value."""
     paired = len(rows) == 2 and sum(row[0].text[0] in "(（[<〈" for row in rows) == 1
     return not paired and sum(_is_value(row[-1].text) for row in rows) >= 0.8 * len(rows)
+
+
+def _are_figures_and_words(rows: Rows, edge: float) -> bool:
+    """Such as 0.5g over 配合不可. A word in brackets, or under a figure that it may go on from, is no value."""
+    words = [row for row in rows if not _is_value(row[-1].text)]
+    if len(words) * 2 > len(rows) or (len(rows) == 2 and rows[1] in words):
+        return False
+    return all(
+        row[0].text[0].isalnum() and row[-1].text[-1].isalnum() and (len(rows) > 3 or not _is_full(row, edge))
+        for row in words
+    )
 
 
 def _is_value(text: str) -> bool:

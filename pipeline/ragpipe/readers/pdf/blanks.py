@@ -1,0 +1,48 @@
+"""The blanks that a form or a model contract leaves to be filled in. They are part of their sentence."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+
+from ragpipe.readers.pdf.drawing import Glyph
+from ragpipe.readers.pdf.geometry import Box
+from ragpipe.readers.pdf.ruling import SNAP, Rule
+
+BLANK = "＿＿"
+# In ems.
+_SHORTEST, _LONGEST = 0.9, 25
+_REACH = 1.1
+# A line beside a figure is that of a chart.
+_OF_A_FIGURE = re.compile(r"[\d.‐−▲△-]")
+
+
+def with_blanks(glyphs: list[Glyph], across: Sequence[Rule], down: Sequence[Rule]) -> list[Glyph]:
+    """Add a glyph for each underline that has nothing on it and stands in a line of text."""
+    if not across:
+        return glyphs
+    upright = sorted((glyph.box.bottom, index) for index, glyph in enumerate(glyphs) if not glyph.direction)
+    added: dict[float, Glyph] = {}
+    for rule in across:
+        near = upright[bisect_left(upright, (rule.at - 6,)) : bisect_left(upright, (rule.at + 6,))]
+        line = {index: glyphs[index] for foot, index in near if -0.2 < (rule.at - foot) / glyphs[index].size < 0.3}
+        if any(rule.start < glyph.box.middle[0] < rule.end for glyph in line.values()):
+            continue
+        gaps = {
+            index: max(rule.start - glyph.box.right, glyph.box.left - rule.end) / glyph.size
+            for index, glyph in line.items()
+            if not _OF_A_FIGURE.match(glyph.text)
+        }
+        index = min(gaps, key=gaps.__getitem__, default=None)
+        if index is None or gaps[index] > _REACH or _is_border(rule, down):
+            continue
+        beside = glyphs[index]
+        if _SHORTEST < (rule.end - rule.start) / beside.size < _LONGEST:
+            box = Box(rule.start, beside.box.top, rule.end, beside.box.bottom)
+            added[index + (0.25 if beside.box.left < rule.start else -0.25)] = Glyph(BLANK, box, beside.size)
+    return [glyph for _, glyph in sorted([*enumerate(glyphs), *added.items()])] if added else glyphs
+
+
+def _is_border(rule: Rule, down: Sequence[Rule]) -> bool:
+    return any(
+        rule.start - SNAP < wall.at < rule.end + SNAP and wall.start - SNAP < rule.at < wall.end + SNAP for wall in down
+    )
