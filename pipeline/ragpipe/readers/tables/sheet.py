@@ -1,5 +1,6 @@
 """The sheets of a workbook as documents. Whether a sheet has access columns decides how it is read."""
 
+import re
 from collections.abc import Generator, Iterator, Sequence
 from itertools import takewhile
 
@@ -19,6 +20,11 @@ from ragpipe.readers.wrapping import on_one_line
 from ragpipe.records import Document, Failure, Section
 
 _TITLE_BLOCK_ROWS = 5
+# A watermark, a stamp, or the number of a callout.
+_STAMP = re.compile(
+    r"\W*(?:sample|draft|copy|confidential|サンプル|ドラフト|見本|案|[極部社]?外?秘|関係者外秘|取扱注意|複[製写]禁止|\d{1,2}|[①-⑳])?\W*",
+    re.I,
+)
 
 
 class Workbook:
@@ -38,7 +44,7 @@ class Workbook:
             restricted = isinstance(error, AccessError) or self._groups is not None
             yield Failure(f"sheet {sheet.name}", str(error), restricted)
             return
-        if sheet.notes:
+        if not all(_STAMP.fullmatch(on_one_line(note)) for note in sheet.notes):
             place = f"sheet {sheet.name}, notes"
             if restricted:
                 reason = "text boxes and comments have no access fields of their own; move them into a row"

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.outline import Outline
 from ragpipe.readers.tables import fields, lines
 from ragpipe.readers.tables.grid import Row
+from ragpipe.readers.tables.groups import SERIAL, group_names
 from ragpipe.readers.tables.header import Header
 from ragpipe.readers.tables.kinds import WORD, kind_of
 from ragpipe.readers.tables.regions import Region, has_gap
@@ -18,7 +20,8 @@ from ragpipe.records import CONTENTS, Document, Failure
 _NUMBERED = re.compile(r"(\d{1,2}(?:[.．]\d{1,2})*)(?:[.．]\s*|\s+)[^\d\s][^。|]{0,50}")
 _MARKED = re.compile(r"[■◆▼●]\s*[^。|]{1,40}|【[^。|]{1,40}】")
 _BULLET = re.compile(r"[\d.．]{1,12}[.．]|\d+(?:\.\d+){2,}|[(（]?[\d-]{1,8}[)）]|[・※■●○◆①-⑳-]")
-_SERIAL = re.compile(r"no\.?|[#№]|項番|連番|通番", re.I)
+# What a colour or a sign means. The sample itself is a cell or a shape to the left.
+_LEGEND = re.compile(r"\W?\s*(?:[:：=＝…]|・・・)")
 _MARKED_LEVEL = 9
 _WRAPPED_CHARS = 30
 _PROSE_ROWS = 10
@@ -43,9 +46,9 @@ class OpenSheet:
         titles = self._titles(found)
         records: list[tuple[Region, tuple[str, ...]]] = []
         caption: tuple[str, ...] = ()
-        for region in found[bool(titles) :]:
+        for region, following in pairwise([*found[bool(titles) :], Region(None, [])]):
             if not region.header:
-                caption = self._add_loose(region.rows)
+                caption = self._add_loose(region.rows, following.header)
             elif is_text:
                 for row in region.header.rows:
                     self._add(row, lines.line(lines.plain(self._shown(row).own)), literal=True)
@@ -60,9 +63,10 @@ class OpenSheet:
         for region, headings in records:
             assert region.header
             maker = Records(self._sheet, region.header, self._options)
+            groups = group_names(region.header, region.rows, self._sheet.shows)
             yield from (
-                maker.of(row, headings)
-                for row in region.rows
+                maker.of(row, (*headings, group) if group else headings)
+                for row, group in zip(region.rows, groups, strict=True)
                 if row.number not in self._sheet.hidden_rows and not _is_blank(row, region.header)
             )
 
@@ -77,10 +81,10 @@ class OpenSheet:
         if any(cell.boxed for row in found[0].rows if len(row.cells) > 1 for cell in row.cells):
             return ()
         titles = tuple(lines.line(lines.plain(self._shown(row).own)) for row in found[0].rows)
-        return titles if sum(map(len, titles)) <= fields.CAPTION_CHARS else ()
+        return titles if sum(map(len, titles)) <= fields.CAPTION_CHARS and not any(map(_LEGEND.match, titles)) else ()
 
-    def _add_loose(self, rows: Sequence[Row]) -> tuple[str, ...]:
-        """Returns the last row, if it reads as the caption of a table."""
+    def _add_loose(self, rows: Sequence[Row], below: Header | None) -> tuple[str, ...]:
+        """Returns the last row, if it reads as the caption of the table `below`."""
         rows = [shown for row in rows if (shown := self._shown(row)).own]
         texts = [_prose(row) for row in rows]
         caption: tuple[str, ...] = ()
@@ -99,8 +103,11 @@ class OpenSheet:
                 self._levels = {above: name for above, name in self._levels.items() if above < level} | {level: text}
                 self._last = ""
             else:
+                ends_text = bool(self._last and index and not has_gap(rows[index - 1], row))
                 self._add(row, text)
-                caption = (text,) if kind_of(text) == WORD and not text.startswith("※") else ()
+                is_name = kind_of(text) == WORD and not text.startswith("※") and not _LEGEND.match(text)
+                if is_name and not (ends_text and below and has_gap(row, below.rows[0])):
+                    caption = (text,)
             index = end
         self._prose_rows -= len(caption)
         return caption
@@ -124,7 +131,7 @@ def _is_blank(row: Row, header: Header) -> bool:
     return (
         len(row.cells) == 1 < len(header.leaves)
         and first.text.isdigit()
-        and bool(_SERIAL.fullmatch(header.label(first)))
+        and bool(SERIAL.fullmatch(header.label(first)))
     )
 
 
