@@ -117,8 +117,19 @@ def _split(
         cut = limit
         if _VISIBLE.search(text, limit, end):
             cut = (article and _last_paragraph(text, start, limit)) or _cut(text, start, limit, end)
+            cut = _before_row(text, start, cut, limit, end)
         yield start, start + len(text[start:cut].rstrip())
         start = cut
+
+
+def _before_row(text: str, start: int, cut: int, limit: int, end: int) -> int:
+    """Move a cut that falls inside a table's row to the start of the row, if the next chunk can hold it whole."""
+    room = limit - start
+    row_start = text.rfind("\n", start, cut + 1)
+    if row_start < start + room / 5:
+        return cut
+    row = text[row_start + 1 : min(end, row_start + room + 2)].partition("\n")[0]
+    return row_start if " | " in row and len(row) <= room else cut
 
 
 def _last_paragraph(text: str, start: int, limit: int) -> int:

@@ -69,3 +69,15 @@ def test_a_letter_is_titled_by_its_centred_line(files):
     letter = saved("docx", ["令和6年4月1日", "社員各位", "総務部長", "駐車場の閉鎖について", "五月から閉鎖します。"])
     letter.paragraphs[3].alignment = 1
     assert files.one("a.docx", letter).title == "駐車場の閉鎖について"
+
+
+def test_a_law_that_is_quoted_under_the_last_article_is_no_heading(files):
+    lines = [f"第{number}条 本文。" for number in range(1, 10)] + ["・労基法", "第3条 通算する。", "解説の続き。"]
+    assert files.locate(files.one("a.txt", saved("txt", lines)), "解説の続き")[0] == ("第9条",)
+
+
+def test_a_row_that_fits_a_chunk_is_not_cut(files):
+    rows = [f"項目: {number} | 内容: 所要の措置を検討する。結果を公表する。 | 期限: 令和4年夏" for number in range(9)]
+    document = files.one("a.txt", "\n".join(rows))
+    for size in range(60, 200, 7):
+        assert [line for item in chunk(document, size) for line in item.text.split("\n")] == rows
