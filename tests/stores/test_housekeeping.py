@@ -104,6 +104,46 @@ def test_a_copy_of_a_held_file_is_held_back_too(drive):
     assert sorted(drive.sync().held) == ["docs/open/pay.txt", "docs/人事/pay.txt"]
 
 
+def test_a_file_that_is_saved_later_beside_held_ones_is_held_back(drive):
+    shutil.copytree(drive.hr, drive.docs / "hr_2025")
+    assert len(drive.sync().held) == 2
+    write(drive.docs / "hr_2025/more/new.txt", "新しい報酬表")
+    write(drive.docs / "trip.txt", "出張は届け出る。")
+    report = drive.sync()
+    assert (len(report.held), report.added) == (3, 1)
+    assert drive.index.ingest(drive.docs / "hr_2025", **drive.options).added == 3
+
+
+STAFF = [
+    ["氏名", "部署", "基本給", "評価"],
+    ["山田太郎", "営業部", "300000", "A"],
+    ["鈴木花子", "総務部", "280000", "B"],
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("tabs.txt", "\n".join(map("\t".join, STAFF))),
+        ("spaces.txt", "\n".join(map(" ".join, STAFF))),
+        ("no header.csv", "\n".join(map(",".join, STAFF[1:]))),
+        ("run together.txt", "● 歩合給の支給条件o 従業員が契約を取ったときo 上長が認めたとき● 支給は翌月とする"),
+    ],
+)
+def test_a_sheet_or_a_list_that_is_saved_in_another_layout_is_held_back(new_index, tmp_path, name, text):
+    drive = Drive(new_index("server"), tmp_path, "acl")
+    write(drive.hr / "staff.csv", "\n".join(map(",".join, STAFF)))
+    write(
+        drive.hr / "list.md",
+        "- 歩合給の支給条件\n  - 従業員が契約を取ったとき\n  - 上長が認めたとき\n- 支給は翌月とする",
+    )
+    drive.sync()
+    write(drive.docs / "open" / name, text)
+    write(drive.docs / "open/seats.csv", "氏名,部署,内線\n山田太郎,営業部,1201\n鈴木花子,総務部,1305")
+    report = drive.sync()
+    assert (report.held, "--acl hr" in report.failed[0].reason) == ([f"docs/open/{name}"], True)
+
+
 def test_shared_boilerplate_holds_nothing_back(drive):
     footer = "本書の無断転載を禁じます。\n"
     write(drive.hr / "pay.txt", PAY + footer)

@@ -108,7 +108,10 @@ def _counted(counts: Counts) -> str:
 
 
 def _kinds(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} {kind}" for kind, count in sorted(counts.items()))
+    return ", ".join(
+        f"{count:,} {kind.removesuffix('s') if count == 1 and kind[0] != '.' else kind}"
+        for kind, count in sorted(counts.items())
+    )
 
 
 def _first(names: list[str]) -> str:

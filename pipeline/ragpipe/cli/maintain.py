@@ -70,9 +70,9 @@ def list_command(location: str, collection: str, state: str | None, as_json: boo
         return
     for file in files:
         notes = [f"{file.documents:,} records"] * (file.documents > 1) + [f"{file.chunks:,} chunks"] * bool(file.chunks)
-        notes += ["recognised"] * file.recognised + [file.state] * (file.state != "indexed")
-        problem = f": {file.problems[0]}" if file.problems else ""
-        click.echo(terminal.one_line(file.source) + "\t" + terminal.one_line((", ".join(notes) or "no text") + problem))
+        notes += ["recognised"] * file.recognised + [file.state] * (file.state not in ("indexed", "held"))
+        described = ": ".join(filter(None, (", ".join(notes), *file.problems[:1]))) or "no text"
+        click.echo(terminal.one_line(file.source) + "\t" + terminal.one_line(described))
 
 
 @click.command("show")

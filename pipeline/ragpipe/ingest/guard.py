@@ -162,7 +162,8 @@ def _alike(offer: Offer, mine: dict[str, int], counted: dict[str, int], twin: Tr
     """Whether `counted`, which are some of the offer's sentences `mine`, make it a twin."""
     total = sum(mine.values())
     if sentences.whole(mine) in twin.sentences:
-        return total >= _FEWEST_LETTERS or bool(offer.provenance.path and not offer.document.place)
+        labelled = 0 in mine.values()
+        return total >= _FEWEST_LETTERS or labelled or bool(offer.provenance.path and not offer.document.place)
     shared = sum(letters for digest, letters in counted.items() if digest in twin.sentences)
     return shared >= max(_FEWEST_LETTERS, _TWIN_SHARE * min(total, twin.characters))
 

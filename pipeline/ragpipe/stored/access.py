@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import json
 import re
+import shlex
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -112,6 +113,15 @@ def described(access: Access) -> str:
     return ", ".join(
         f"{name} {'/'.join(value) or 'empty' if isinstance(value, list) else value}" for name, value in fields
     )
+
+
+def as_options(access: Access) -> str:
+    """The options of `ingest` that give it."""
+    words = []
+    for name, value in as_fields(access).items():
+        option = "--" + name.removesuffix("_id").replace("_", "-")
+        words += [word for item in (value if isinstance(value, list) else [value]) for word in (option, str(item))]
+    return shlex.join(words) or "--acl"
 
 
 @functools.lru_cache(maxsize=1024)

@@ -72,8 +72,8 @@ def file_entries(store: Store, among: Filter | None = None) -> Iterator[FileEntr
 class Trace:
     """Restricted content, as far as is needed to know it again: digests of its sentences, and none of its text.
 
-    One is stored for each restricted document that is removed and each such file that is rewritten, in case the old text
-    turns up in an open folder in a later run.
+    One is stored for each restricted document that is removed and each such file that is rewritten, in case the old
+    text turns up in an open folder in a later run.
     """
 
     key: str

@@ -6,15 +6,19 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-_SENTENCE_END = re.compile(r"[。!?\n|]|\.\s")
+# A PDF may run the items of a list together. Their bullets remain (Word's second is an "o"), or else a space.
+_SENTENCE_END = re.compile(r"[。!?\n\t|•■-◿\ue000-\uf8ff]|\.\s|(?<![ -~])o? +| +(?![ -~])")
+# The same cell has a label in one format and none in another.
+_LABEL = re.compile(r"(?:^|(?<=\| ))([^|:\n。]{1,40}): ", re.MULTILINE)
 _NO_LETTERS = re.compile(r"[\W_]+")
 _LANDMARKS = 4
 
 
 def sentences(text: str) -> dict[str, int]:
-    """The digest and the number of letters of each sentence, line or cell."""
-    pieces = (_NO_LETTERS.sub("", piece) for piece in _SENTENCE_END.split(unicodedata.normalize("NFKC", text)))
-    return {_digest(piece): len(piece) for piece in pieces if piece}
+    """The digest and the number of letters of each sentence, line or cell. The label of a cell counts for none."""
+    parts = _LABEL.split(unicodedata.normalize("NFKC", text))
+    pieces = (_NO_LETTERS.sub("", piece) for piece in _SENTENCE_END.split("".join(parts[::2])))
+    return dict.fromkeys(map(_digest, parts[1::2]), 0) | {_digest(piece): len(piece) for piece in pieces if piece}
 
 
 def whole(found: Iterable[str]) -> str:

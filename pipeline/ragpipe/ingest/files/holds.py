@@ -9,6 +9,7 @@ from ragpipe.ingest.files.walking import Found
 from ragpipe.ingest.guard import Objection
 from ragpipe.ingest.offers import Suspicion
 from ragpipe.stored import access
+from ragpipe.stored.bookkeeping import enclosing
 
 NOTE = "held"
 
@@ -20,6 +21,7 @@ class Holds:
         self._saved: list[dict[str, Any]] = notes.get(NOTE, [])
         self._held = {paths.absolute(hold["path"], home): hold for hold in self._saved}
         self._by_digest = {hold["digest"]: hold for hold in self._saved if hold["reasons"]}
+        self._by_folder = {f: hold for path, hold in self._held.items() if hold["reasons"] for f in enclosing(path)}
         self._again: dict[str, dict[str, Any]] = {}
 
     def any_under(self, folder: str) -> bool:
@@ -30,6 +32,15 @@ class Holds:
         own = self._held.get(path)
         hold = own if own and own["whatever_its_text"] else self._by_digest.get(found.digest)
         return _suspicions(hold) if hold else []
+
+    def nearest(self, path: str) -> tuple[str, list[Suspicion]] | None:
+        """The innermost folder around `path` that has held files, and a suspicion that it is restricted like them."""
+        for folder in reversed(enclosing(path)[:-1]):
+            if folder in self._by_folder:
+                reason = "all else in its folder is held back as restricted ({})"
+                held = _suspicions(self._by_folder[folder])
+                return folder, [Suspicion(allowed, reason.format(access.described(allowed))) for allowed, _ in held]
+        return None
 
     def vanished(self, in_scope: Callable[[str], bool], files: Collection[str]) -> list[tuple[str, list[Suspicion]]]:
         """The digests of the held files that are no longer where they were, and why they were held."""

@@ -136,14 +136,17 @@ class FileRun:
         self.offered += 1
 
     def _problem(self, place: str, reason: str) -> None:
-        self.entry.problems.append(f"{place}: {reason}" if place else reason)
+        self.entry.problems.append(f"{place}: {reason}" if place and not reason.startswith(place) else reason)
 
     def _explain_hold(self, writer: Writer) -> None:
         held = writer.outcomes[self.entry.path].held
         _, place, objection = held[0]
         others = f" and {len(held) - 1:,} more records" if len(held) > 1 else ""
         command = f"ragpipe ingest {shlex.quote(paths.text_of(self.found.path))} {writer.store.options}"
-        remedy = f"Restrict it (--acl and the like) or move it back; or, to let it in: {command} --allow-wider-access"
+        restricting = access.as_options(objection.required)
+        remedy = (
+            f"Move it back, or ingest it or its folder with {restricting}. To let it in: {command} --allow-wider-access"
+        )
         self._problem(place + others, f"held back: {objection.reason}. {remedy}")
         self.entry.held = True
         writer.report.held.append(self.entry.source)

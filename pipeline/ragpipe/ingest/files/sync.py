@@ -5,6 +5,7 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from ragpipe import readers
@@ -14,7 +15,7 @@ from ragpipe.ingest.files import naming, paths
 from ragpipe.ingest.files.holds import Holds
 from ragpipe.ingest.files.reading import FileRun
 from ragpipe.ingest.files.remembered import RESTRICTING, Options, Remembered, Root
-from ragpipe.ingest.files.survey import Survey
+from ragpipe.ingest.files.survey import Survey, entries_under
 from ragpipe.ingest.offers import Offer, Suspicion
 from ragpipe.ingest.writer import Writer
 from ragpipe.records import Failure
@@ -119,6 +120,7 @@ class Sync:
         by_digest = defaultdict[str, list[Suspicion]](list)
         for digest, reasons in self._holds.vanished(survey.in_scope, files):
             (by_digest[digest] if digest in digests else suspicions).extend(reasons)
+        has_documents = cache(lambda folder: any(e.documents for e in entries_under(self._store, folder).values()))
         twins = defaultdict(list)
         for entry in survey.entries.values():
             twins[entry.digest].append(entry.path)
@@ -132,6 +134,9 @@ class Sync:
             # A file that has only been renamed, or has moved with its folder, is no other file in disguise.
             is_new = not old and path not in expected and found.digest not in twins
             run.suspicions = [*self._holds.of(path, found), *by_digest[found.digest], *(suspicions if is_new else ())]
+            # A folder of nothing but held files may be a restricted one under a new name.
+            if is_new and (near := self._holds.nearest(path)) and not has_documents(near[0]):
+                run.suspicions = [*run.suspicions, *near[1]]
             run.copied_from = twins.get(found.digest, [])[:10]
             runs.append(run)
         return runs
