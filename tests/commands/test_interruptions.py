@@ -18,7 +18,8 @@ SEED = int(os.environ.get("RAGPIPE_TEST_SEED", "0"))
 RECORDS = 60
 # The real command. It says when it has started up, and may optimise sooner, so that signals land where they can harm.
 COMMAND = """
-import sys
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with Ctrl-C ignored.
 import ragpipe.cli.maintain, ragpipe.ingest.runs
 from ragpipe.cli import main
 from ragpipe.store import embedded
@@ -65,7 +66,9 @@ def test_an_interruption_loses_nothing_hangs_nothing_and_the_next_run_converges(
     staff, longest, landed, number = Caller(groups=("staff",)), {}, Counter(), 0
     with Index.open(folder) as index:
         index.ingest(save(path, 0), model="none", chunk_size=20)
-    while landed.total() < KILLS:
+    for _ in range(10 * KILLS):
+        if landed.total() == KILLS:
+            break
         kind = ("ingest", "delete", "reindex", "optimise")[landed.total() % 4]
         sent = (signal.SIGKILL, signal.SIGINT)[landed.total() // 4 % 2]
         before = edition(number)
@@ -92,6 +95,7 @@ def test_an_interruption_loses_nothing_hangs_nothing_and_the_next_run_converges(
             assert index.ingest(path).failed == []
             assert texts(index) == now
         assert len(list(folder.glob("shard-*"))) == 1
+    assert landed.total() == KILLS
     print("Interruptions:", dict(landed))
     fresh = new_index()
     fresh.ingest(path, model="none", chunk_size=20)
