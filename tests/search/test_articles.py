@@ -86,6 +86,25 @@ def test_another_documents_article_does_not_stand_in_for_an_absent_act(folder, m
     assert found(folder(COMPANIES, model), "労働基準法第39条 年次有給休暇の付与日数")[0] == "docs/休暇.md"
 
 
+def test_the_rest_of_the_question_chooses_among_articles_of_one_number(folder):
+    index = folder(
+        {
+            "a.md": "# 就業規則\n\n## 第8条（駐車場）\n\n許可を得て使う。\n",
+            "b.md": "# モデル就業規則\n\n## 第8条（賃金の支払日）\n\n毎月末に支払う。\n",
+            "c.md": "# 労働基準法\n\n## 第八条\n\n削除\n",
+            "d.md": "# 株式\n\n会社法に従う。\n\n## 別表第一\n\n単元の一覧。\n\n## 別表第十一\n\n別表の第1の備考。\n",
+        }
+    )
+    assert [found(index, query)[0] for query in ("就業規則第8条", "就業規則第8条 賃金の支払日")] == [
+        "docs/a.md",
+        "docs/b.md",
+    ]
+    assert found(index, "パートの第8条")[0] != "docs/c.md"
+    absent = index.search("会社法第8条")
+    assert (absent.hits[0].source, "会社法" in absent.hints[0]) == ("docs/d.md", True)
+    assert index.search("株式の別表第1").hits[0].headings[-1] == "別表第一"
+
+
 def test_records_without_headings_are_articles_too(load):
     index = load(["第3条 第7条の届出を怠った者は、第7条により戒告とする。", "第7条 住所が変わったら届け出る。"])
     assert found(index, "第7条") == ["d1", "d0"]

@@ -70,6 +70,7 @@ def test_narrowing_reaches_what_lies_beyond_the_candidates(folder, tmp_path):
         assert sorted(found(index, "休暇の申請", type="txt", **options)) == ["docs/総務/new.txt", "docs/総務部/old.txt"]
         assert found(index, "休暇の申請", type=["txt", "pdf"], since="2020-01-01", **options) == ["docs/総務/new.txt"]
     assert "start of a hit's source" in index.search("休暇", folder="経理").hints[0]
+    assert index.search("休暇", folder="総務").hints[0].endswith("Did you mean docs/総務?")
 
 
 def test_a_records_own_source_can_be_filtered_and_an_unknown_field_gets_a_hint(load):

@@ -2,12 +2,15 @@
 
 import re
 
+from ragpipe.lexical.folding import arabic
+
 _RUN = re.compile(r"[a-z0-9]+(?:(?:[-_]|(?<=[0-9])\.(?=[0-9]))[a-z0-9]+)*")
 _JOINER = re.compile(r"[-_]")
 # A joiner between digits is kept, since A-1-23 and A-12-3 are different things.
 _OPTIONAL_JOINER = re.compile(r"(?<![0-9])[-_]|[-_](?![0-9])")
 ARTICLE_NUMBER = "[0-9]{1,8}条(?![件約例])(?:の[0-9]+(?![0-9つかヶ年月日人名回割項]))*"
 _LEGAL = re.compile(f"第?({ARTICLE_NUMBER})|(様式第[0-9]+号)")
+_APPENDIX = re.compile("別表 ?(?:第 ?|(?=[0-9]))([0-9]{1,3}|[一二三四五六七八九十]{1,3})")
 # Ordinary words that mix letters and digits: 1.5, 3rd, 50km, 5-time, 23-16, 1999-2003.
 _UNIT = "st|nd|rd|th|[ap]m|[dhkpstx]|[kcmn]?m|[km]?[glvw]|[kmgt]b|[kmg]?hz|[a-z]{3,}"
 _QUANTITY = re.compile(
@@ -58,9 +61,10 @@ def without_identifiers(folded: str) -> str:
 
 
 def _legal(folded: str) -> list[str]:
+    appendices = [f"別表第{arabic(number)}" for number in _APPENDIX.findall(folded)]
     if "条" not in folded and "様式" not in folded:
-        return []
-    return [form or f"第{article}" for article, form in _LEGAL.findall(folded)]
+        return appendices
+    return [form or f"第{article}" for article, form in _LEGAL.findall(folded)] + appendices
 
 
 def _plain(run: str) -> bool:

@@ -29,6 +29,7 @@ class Cited:
     """Chunks that cite the same."""
     misleading: list[str] = field(default_factory=list)
     """The citations, as the query writes them, that would find only another document's article of that number."""
+    hints: list[str] = field(default_factory=list)
 
 
 def look_up(scope: Scope, query: Query, synonyms: Sequence[str], vector: Sparse) -> Cited:
@@ -41,7 +42,8 @@ def look_up(scope: Scope, query: Query, synonyms: Sequence[str], vector: Sparse)
         keyword = passages.article_keyword(citation.article) if scope.store.format > 1 else citation.article
         numbered = [found for found in _best(scope, keyword, vector) if _is(found, citation.article)]
         subject = set(subject_words(rest.replace(citation.rule or "\0", " ")))
-        documents = _most_likely(numbered, [citation.rule, *map(respelled, synonyms)] if citation.rule else [], rest)
+        rules = [citation.rule, *map(respelled, synonyms)] if citation.rule else []
+        documents = _most_likely(numbered, rules, rest, subject)
         if documents and subject and not citation.rule:
             # The rest of the question says which of them is meant, and the others would only be in the way.
             documents = documents[:1]
@@ -53,7 +55,10 @@ def look_up(scope: Scope, query: Query, synonyms: Sequence[str], vector: Sparse)
             for found in _best(scope, citation.article, vector)
             if CONTENTS not in found.marks and _cites(found, citation.rule)
         )
-        if numbered and not documents and subject:
+        if citation.rule and not documents:
+            cited.hints.append(f"No document that you may see is {citation.rule} and has a {citation.article}.")
+        # A loose name such as 社内規程 may still mean one of these, and then the number is all that there is to go by.
+        if numbered and not documents and (subject or citation.rule.endswith(("法", "法律"))):
             cited.misleading.append(citation.written)
     cited.articles = list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*orders)))))
     return cited
@@ -78,20 +83,21 @@ def _cites(found: Found, rule: str) -> bool:
     return rule in text or any(articles.likeness(rule, other.rule) for other in articles.citations(text) if other.rule)
 
 
-def _most_likely(numbered: list[Found], rules: list[str], query: str) -> list[list[Found]]:
-    """The chunks of each document whose names fit the query best. Both stay in BM25's order."""
+def _most_likely(numbered: list[Found], rules: list[str], query: str, subject: set[str]) -> list[list[Found]]:
+    """The chunks of each document whose names, and then whose article, fit best. Both stay in BM25's order."""
     documents: dict[tuple[str, ...], list[Found]] = {}
     for found in numbered:
         documents.setdefault((found.doc_id, *_names(found)), []).append(found)
     asked = _pairs(query)
     fits = {}
-    for key in documents:
-        names = key[1:]
+    for key, chunks in documents.items():
+        names, text = key[1:], respelled("\n".join(chunk.passage for chunk in chunks))
         known = [rule for name in names for rule in articles.rule_names(name)]
         likeness = max(starmap(articles.likeness, product(rules, known)), default=0) if rules else 1
         overlap = len(asked & _pairs(respelled(" ".join(names))))
+        on_the_subject, in_force = sum(word in text for word in subject), not text.endswith("削除")
         if likeness:
-            fits[key] = (overlap if overlap >= _LEAST_OVERLAP else 0, likeness)
+            fits[key] = (overlap if overlap >= _LEAST_OVERLAP else 0, on_the_subject, likeness, in_force)
     return [documents[key] for key, fit in fits.items() if fit == max(fits.values())]
 
 

@@ -31,9 +31,17 @@ def for_no_hits(everything: Scope, options: SearchOptions, quoted: list[str]) ->
         if value and not store.count(everything.narrowed(*narrowing.conditions(store, **{name: value})).filter):  # type: ignore[arg-type]
             shown = ", ".join(value) if isinstance(value, list | tuple) else value
             hints.append(f"No file that you may see fits {name} {shown}. {advice}")
+            if name == "folder":
+                hints[-1] += _folders_named(everything, str(shown))
     if quoted and not hints:
         hints.append("A hit must hold what is in quotes. Without them, the words may stand apart.")
     return tuple(hints)
+
+
+def _folders_named(everything: Scope, name: str) -> str:
+    folders = narrowing.facets(everything.store, everything.visible).folders
+    alike = [folder for folder in folders if folder.endswith("/" + name.strip("/"))]
+    return f" Did you mean {' or '.join(alike[:3])}?" if alike else ""
 
 
 def _fields(everything: Scope) -> str:

@@ -47,7 +47,7 @@ class SearchResult:
     hits: list[Hit]
     timings_ms: dict[str, float]
     hints: tuple[str, ...] = ()
-    """Why there may be no hits, such as a condition on a field that no document has."""
+    """Why the answer may be missing, such as a condition on a field that no document has."""
 
     def to_json(self) -> dict[str, Any]:
         """The shape that `ragpipe query --json` prints."""

@@ -31,6 +31,7 @@ class Ranking:
     """The chunks that were put above the others, and why."""
     exhausted: bool = False
     """A deeper search would find nothing more."""
+    hints: list[str] = field(default_factory=list)
 
     def absorb(self, following: "Ranking") -> None:
         """Add the evidence of a ranking of what this one left over."""
@@ -83,6 +84,7 @@ class Ranker:
             method, holders = fusion.method if fusion else "rrf", self._holders(scope, ranking.lists, cited)
             ranking.scored = placed_first(exact_first(ranking.scored, holders, method), cited.articles, method)
             ranking.first = holders | dict.fromkeys(cited.articles, ARTICLE)
+            ranking.hints = cited.hints
         return ranking
 
     def _holders(self, scope: Scope, lists: dict[str, Scored], cited: citations.Cited) -> dict[str, str]:

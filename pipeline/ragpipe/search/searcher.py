@@ -38,7 +38,7 @@ def search(store: Store, encoders: Encoders, request: Request) -> SearchResult:
     selection = Selection(planned.wanted, options["per_file"], query.phrases)
     with store.together():
         ranking = _fill(selection, _scope(visible, request), ranker, encoders.analyzer)
-        advice = () if selection.chosen else hints.for_no_hits(visible, options, query.phrases)
+        advice = tuple(ranking.hints) if selection.chosen else hints.for_no_hits(visible, options, query.phrases)
     chosen, lists = selection.chosen, ranking.lists
     if planned.fusion:
         lists["fusion"] = [(choice.found.id, choice.score) for choice in chosen]
