@@ -1,10 +1,9 @@
 """Time each command and each kind of query on a lexical index of 5,000 records and on one of 50,000.
 
     python benchmarks/features.py /usr/share [--earlier COMMAND] [--url URL] [--sizes N...]
-    python benchmarks/features.py /usr/share --dataset BEIR_FOLDER --model NAME --reranker NAME
 
 The records are those of large_corpus.py. `--earlier` also times a first ingest by another ragpipe, and `--url` puts the
-index on a server. `--dataset` times reranking, `eval` and `tune` instead. Each result is a line of JSON.
+index on a server. Each result is a line of JSON.
 """
 
 import argparse
@@ -22,7 +21,6 @@ import large_corpus
 from contenders import Figures, latency, seconds
 
 from ragpipe import Caller, Index
-from ragpipe.evaluation.datasets import load_dataset
 
 RAGPIPE = [sys.executable, "-m", "ragpipe"]
 ADD_ONE = """
@@ -90,29 +88,13 @@ def in_process(index: Index, texts: list[str]) -> Figures:
     return {name: value for name, value in figures.items() if "p95" not in name}
 
 
-def with_models(scratch: Path, source: str, model: str, reranker: str) -> Figures:
-    dataset, location = load_dataset(source).sample(500), scratch / "index"
-    with Index.open(location) as index:
-        index.ingest(dataset.corpus_file(scratch), model=model)
-        questions = [question.text for question in dataset.questions[:20]]
-        figures = latency("rerank", lambda text: index.search(text, rerank=reranker), questions)[0]
-    for name in ("eval", "tune"):
-        command = [*RAGPIPE, name, source, "--sample", 500, "--index", location]
-        figures[f"{name}_s"] = seconds(lambda command=command: run(*command))
-    return figures
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("share", type=Path)
     parser.add_argument("--sizes", type=int, nargs="+", default=[5_000, 50_000])
-    for name in ("--earlier", "--url", "--dataset", "--model", "--reranker"):
+    for name in ("--earlier", "--url"):
         parser.add_argument(name)
     options = parser.parse_args()
-    if options.dataset:
-        with tempfile.TemporaryDirectory() as folder:
-            print(json.dumps(with_models(Path(folder), options.dataset, options.model, options.reranker)))
-        return
     passages = large_corpus.passages(options.share)
     for size in options.sizes:
         with tempfile.TemporaryDirectory() as folder:

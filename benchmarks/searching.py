@@ -43,7 +43,7 @@ def with_a_phrase(text: str) -> str:
     return '"{}" {}'.format(max(re.findall(r"[^\Wぁ-ゖ]+", text), key=len, default=text), text)
 
 
-def searches(index: Index, texts: Sequence[str]) -> dict[str, float]:
+def searches(index: Index, texts: Sequence[str], reranker: str | None) -> dict[str, float]:
     figures: dict[str, float] = {}
     plain, quoting = ([index.prepare(text) for text in asked] for asked in (texts, map(with_a_phrase, texts)))
     for query in (*plain, *quoting):
@@ -51,6 +51,8 @@ def searches(index: Index, texts: Sequence[str]) -> dict[str, float]:
     for name, options in OPTIONS.items():
         figures |= latency(name, partial(index.search, **options), plain)[0]
     figures |= latency("phrase", index.search, quoting)[0]
+    if reranker:
+        figures |= latency("rerank", partial(index.search, rerank=reranker), plain[:10])[0]
     index.add([{"id": "hidden", "text": "人事", "acl": ["hr"]}, {"id": "secret", "text": "法務", "acl": ["legal"]}])
     figures |= latency("restricted", partial(index.search, caller=Caller(groups=("hr",))), plain)[0]
     index.delete(["hidden", "secret"])
@@ -60,9 +62,10 @@ def searches(index: Index, texts: Sequence[str]) -> dict[str, float]:
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--model", default=DEFAULT_MODEL, show_default=True)
+@click.option("--reranker", help="Time this one too.")
 @click.option("--times", default=10, show_default=True, help="How much larger the large index is.")
 @click.option("--questions", default=100, show_default=True)
-def main(folder: Path, model: str, times: int, questions: int) -> None:
+def main(folder: Path, model: str, reranker: str | None, times: int, questions: int) -> None:
     dataset = load_dataset(folder).sample(questions)
     documents, texts = list(dataset.documents()), [question.text for question in dataset.questions]
     result: dict[str, Any] = {"model": model}
@@ -76,7 +79,7 @@ def main(folder: Path, model: str, times: int, questions: int) -> None:
                     "add_s": time.perf_counter() - started,
                     "eval_s": seconds(partial(index.eval, folder, sample=questions)),
                     "tune_s": seconds(partial(index.tune, folder, sample=questions)),
-                    **searches(index, texts),
+                    **searches(index, texts, reranker),
                 }
     click.echo(json.dumps(result, indent=1))
 

@@ -125,6 +125,9 @@ class Folder:
         try:
             yield
         except BaseException as error:
+            # Ctrl-C in the middle of taking a lock can make the clean-up fail too.
+            if isinstance(error.__context__, KeyboardInterrupt):
+                raise error.__context__ from None
             if isinstance(error, OSError):
                 raise StoreError(f"Cannot use the index {self.name}: {error}") from error
             if not _from_engine(error):

@@ -1,5 +1,7 @@
 """One open shard of Qdrant's embedded engine, spoken to in ragpipe's terms."""
 
+import functools
+import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,8 +21,7 @@ class Shard:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.engine = edge.EdgeShard.load(str(path))
-        self._universal: dict[filters.Match, bool] = {}
-        self._points: int | None = None
+        self._counts: dict[filters.Filter | None, int] = {}
         self._unused: dict[str, list[str]] = {}
         """The fields that no point has yet, each with the indexes that it will need."""
         for field in sorted(protocol.PAYLOAD_INDEXES.keys() - self.engine.info().payload_schema.keys()):
@@ -48,17 +49,14 @@ class Shard:
             named = {name: _vector(vector) for name, vector in vectors.items() if vector is not None}
             converted.append(edge.Point(point.id, named, point.payload))
         condition, mode = (self._filter(replacing), edge.UpdateMode.UpdateOnly) if replacing else (None, None)
-        self._universal, self._points = {}, None
-        self.engine.update(edge.UpdateOperation.upsert_points(converted, condition, mode))
+        self._change(edge.UpdateOperation.upsert_points(converted, condition, mode))
 
     def delete(self, ids: Sequence[str]) -> None:
-        self._universal, self._points = {}, None
-        self.engine.update(edge.UpdateOperation.delete_points(list(ids)))
+        self._change(edge.UpdateOperation.delete_points(list(ids)))
 
     def set_fields(self, where: filters.Filter, fields: Mapping[str, Any]) -> None:
-        self._universal = {}
         self._index_new_fields([fields])
-        self.engine.update(edge.UpdateOperation.set_payload_by_filter(self._filter(where), dict(fields)))
+        self._change(edge.UpdateOperation.set_payload_by_filter(self._filter(where), dict(fields)))
 
     def facet(self, key: str, where: filters.Filter) -> dict[str, int]:
         if key in self._unused:
@@ -67,13 +65,17 @@ class Shard:
         return {str(hit.value): hit.count for hit in self.engine.facet(request).hits if hit.count}
 
     def count(self, where: filters.Filter | None = None) -> int:
-        if where and self._is_universal(where):
-            return self.count() - self.count(protocol.BOOKKEEPING)
-        if where:
+        """Counts of all points and of a gate's are kept: nobody else can write while the shard is open."""
+        if isinstance(where, filters.AnyOf) and self._is_universal(where):
+            where = where.conditions[0]
+        if where is not None and not _is_gate(where):
             return self.engine.count(edge.CountRequest(exact=True, filter=self._filter(where)))
-        if self._points is None:
-            self._points = self.engine.count(edge.CountRequest(exact=True))
-        return self._points
+        if where not in self._counts:
+            if len(self._counts) > 1000:
+                self._counts.clear()
+            request = edge.CountRequest(exact=True, filter=self._filter(where) if where else None)
+            self._counts[where] = self.engine.count(request)
+        return self._counts[where]
 
     def page(
         self, where: filters.Filter | None, fields: Sequence[str] | None, dense: bool, offset: Any, limit: int
@@ -87,7 +89,7 @@ class Shard:
         )
         records, following = self.engine.scroll(request)
         found: list[Any] = records
-        return [Point(str(r.id), r.payload or {}, r.vector[DENSE] if dense else None) for r in found], following
+        return [Point(_as_text(r.id), r.payload or {}, r.vector[DENSE] if dense else None) for r in found], following
 
     def search(
         self, retrievers: Sequence[Retriever], fusion: EngineFusion | None, *, idf_is_right: bool
@@ -106,7 +108,7 @@ class Shard:
                 edge.QueryRequest(fusion.depth * len(parts), query=method, prefetches=prefetches, with_payload=False)
             )
         answers = self.engine.query_batch(edge.QueryBatchRequest(requests))
-        return [[(str(point.id), point.score) for point in answer] for answer in answers]
+        return [[(_as_text(point.id), point.score) for point in answer] for answer in answers]
 
     def _retriever(self, retriever: Retriever, idf_is_right: bool) -> dict[str, Any]:
         where = self._unless_universal(retriever.filter)
@@ -131,16 +133,13 @@ class Shard:
         return None if self._is_universal(where) else self._filter(where)
 
     def _is_universal(self, where: filters.Filter) -> bool:
-        """Nobody else can write while the shard is open, so the answer holds until our own next change."""
-        if not (isinstance(where, filters.AnyOf) and isinstance(first := where.conditions[0], filters.Match)):
+        if not (isinstance(where, filters.AnyOf) and _is_gate(where.conditions[0])):
             return False
-        if first.key != protocol.BOOKKEEPING.key:
-            return False
-        if first not in self._universal:
-            if len(self._universal) > 1000:
-                self._universal.clear()
-            self._universal[first] = self.count(first) + self.count(protocol.BOOKKEEPING) == self.count()
-        return self._universal[first]
+        return self.count(where.conditions[0]) + self.count(protocol.BOOKKEEPING) == self.count()
+
+    def _change(self, operation: edge.UpdateOperation) -> None:
+        self._counts.clear()
+        self.engine.update(operation)
 
     def _index_new_fields(self, payloads: Sequence[Mapping[str, Any]]) -> None:
         """A field gets its index when a point first has it, since each index slows every opening and optimisation."""
@@ -175,6 +174,8 @@ class Shard:
                 return edge.Filter(must_not=[self._condition(inner)])
             case filters.AllOf():
                 return edge.Filter(must=[self._condition(inner) for inner in where.conditions])
+            case filters.AnyOf() if self._is_universal(where):
+                return self._condition(where.conditions[0])
             case filters.AnyOf():
                 return edge.Filter(should=[self._condition(inner) for inner in where.conditions])
 
@@ -195,6 +196,20 @@ def _config(manifest: Manifest, *, merge: bool = True) -> edge.EdgeConfig:
         # The second segment is the empty one that takes new points.
         optimizers=edge.EdgeOptimizersConfig(default_segment_number=2 if merge else 1000),
     )
+
+
+def _is_gate(where: filters.Filter) -> bool:
+    return isinstance(where, filters.Match) and where.key == protocol.BOOKKEEPING.key
+
+
+def _as_text(point: Any) -> str:
+    return _uuid_text(point.int)
+
+
+@functools.lru_cache(maxsize=20_000)
+def _uuid_text(number: int) -> str:
+    """Formatting the hundreds of ids of one search would take a tenth of its time."""
+    return str(uuid.UUID(int=number))
 
 
 def _vector(vector: list[float] | Sparse) -> Any:
