@@ -22,6 +22,7 @@ def handbook(tmp_path, monkeypatch):
     """A working directory in which the examples run without the default model."""
     monkeypatch.chdir(tmp_path)
     shutil.copytree(HANDBOOK, "handbook")
+    write(tmp_path / "words.txt", "育休,育児休業")
     with Index.open() as index:
         index.ingest("handbook", model=MINILM)
 

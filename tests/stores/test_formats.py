@@ -12,7 +12,7 @@ from ragpipe.records import FORMAT
 ARCHIVES = Path(__file__).parent / "formats"
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT))
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_a_stored_index_opens(version, tmp_path):
     with tarfile.open(ARCHIVES / f"{version}.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
