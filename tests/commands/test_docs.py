@@ -55,6 +55,7 @@ def test_the_examples_run(handbook, page, capsys):
     for line in re.findall(r"^ragpipe ((?:ingest|query) .*)", text, re.MULTILINE):
         result = CliRunner().invoke(main, shlex.split(line, comments=True))
         assert result.exit_code == 0, result.output
+        print(result.output)
     for code in re.findall(r"(?s)```python\n(.*?)```", text):
         exec(code, {})
     assert "handbook/leave.md" in capsys.readouterr().out
