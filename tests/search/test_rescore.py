@@ -28,8 +28,7 @@ def test_the_default_is_the_documented_formula(load):
     d, b = np.array(list(dense.values())), np.array([sparse.get(doc_id, 0) for doc_id in dense])
     weights = sum(bm25.query_vector(ANALYZERS["ja"].query(query), ANALYZERS["ja"].weights).values)
     trust = min(1, b.max() / (weights * np.log(2 * 60 + 2)) / 0.11) ** 2
-    padded = zscore([*b, *[b.mean()] * 10])[:60]
-    total = 0.6 * np.logaddexp(0, 2 * zscore(d)) / 2 + 0.4 * trust * np.logaddexp(0, 2 * padded) / 2
+    total = 0.6 * np.logaddexp(0, 2 * zscore(d)) / 2 + 0.4 * trust * np.logaddexp(0, 2 * zscore(b)) / 2
     expected = dict(zip(dense, total / (total + 2), strict=True))
     # With ten candidates from each, some have a score in one list only.
     hits = index.search(query, candidates=10, explain=True).hits

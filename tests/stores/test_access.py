@@ -22,7 +22,8 @@ def random_record(chance, number):
         "valid_until": chance.choice(DAYS[2:]),
     }
     kept = {name: value for name, value in fields.items() if chance.random() < 0.4}
-    return {"_id": f"d{number}", "title": "規程", "text": f"休暇 K-100 秘{number}密。" * chance.randint(1, 3), **kept}
+    text = "".join(f"休暇 K-100 秘{number}密{part}。" for part in "甲乙丙"[: chance.randint(1, 3)])
+    return {"_id": f"d{number}", "title": "規程", "text": text, **kept}
 
 
 def may_see(record, caller):

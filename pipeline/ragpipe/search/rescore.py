@@ -24,8 +24,8 @@ _ENOUGH_TO_ESTIMATE = 32
 _ENOUGH_COVERAGE = 0.11
 # BM25's deviation shrinks as a corpus grows, since ever more of it scores 0. Unchecked, that would drown the model.
 _HIGHEST_DEVIATIONS = 20
-# Among a handful of chunks no score can stand out by many deviations, so BM25 also counts some average ones.
-_AVERAGE_CHUNKS = 10
+# Among a handful of chunks no score can stand out by many deviations, so BM25 adds average ones up to this many.
+_FEWEST_CHUNKS = 12
 
 
 class Spread(NamedTuple):
@@ -72,7 +72,7 @@ def signal(
     if deviation <= RETRIEVER_NOISE * abs(mean):
         return {}
     if name == "bm25":
-        deviation *= math.sqrt(total / (total + _AVERAGE_CHUNKS))
+        deviation *= math.sqrt(total / max(total, _FEWEST_CHUNKS))
     deviation = max(deviation, (max(known.values()) - mean) / _HIGHEST_DEVIATIONS)
     share = _SHARES[name] * trusted
     return {point: share * evidence((known[point] - mean) / deviation) for point in candidates}

@@ -15,6 +15,8 @@ from ragpipe.store.protocol import DENSE, SPARSE, EngineFusion, Point, Retriever
 
 # To fuse, the engine runs every retriever a second time. Above this many points that is a third of a search.
 _MOST_POINTS_TO_FUSE = 20_000
+# These have about as many values as there are points, so loading their indexes into memory slows every opening.
+_MAPPED_FIELDS = ("codes", "tags", "lookup", "ranges[].key", "ranges[].value", "modified")
 
 
 class Shard:
@@ -146,9 +148,11 @@ class Shard:
         for name in [name for name in self._unused if any(name in payload for payload in payloads)]:
             for field in self._unused.pop(name):
                 links = field in protocol.GRAPH_FIELDS
-                keyword = edge.KeywordIndexParams(is_tenant=field == protocol.TENANT_FIELD, enable_hnsw=links)
+                memory = edge.Memory.Cached if field in _MAPPED_FIELDS else None
+                is_tenant = field == protocol.TENANT_FIELD
+                keyword = edge.KeywordIndexParams(is_tenant=is_tenant, enable_hnsw=links, memory=memory)
                 is_keyword = protocol.PAYLOAD_INDEXES[field] == "keyword"
-                schema = keyword if is_keyword else edge.FloatIndexParams(enable_hnsw=links)
+                schema = keyword if is_keyword else edge.FloatIndexParams(enable_hnsw=links, memory=memory)
                 self.engine.update(edge.UpdateOperation.create_field_index(field, schema))
 
     def _filter(self, where: filters.Filter) -> edge.Filter:
@@ -188,9 +192,11 @@ def _config(manifest: Manifest, *, merge: bool = True) -> edge.EdgeConfig:
         on_disk=layout.on_disk,
         quantization_config=edge.ScalarQuantizationConfig(edge.ScalarType.Int8) if layout.quantize else None,
     )
+    # Mapped, not pinned: reading every term's list into memory of its own would be most of the time to open a shard.
+    terms = edge.Memory.Cold if layout.on_disk else edge.Memory.Cached
     return edge.EdgeConfig(
         vectors={DENSE: dense} if dense else None,
-        sparse_vectors={SPARSE: edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf, on_disk=layout.on_disk)},
+        sparse_vectors={SPARSE: edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf, memory=terms)},
         on_disk_payload=True,
         hnsw_config=edge.HnswIndexConfig(**protocol.GRAPH),
         # The second segment is the empty one that takes new points.

@@ -286,5 +286,8 @@ byId("key").value = server.key();
 for (const control of document.querySelectorAll(".dense")) control.hidden = !health.dense;
 // On a phone, the keyboard would cover the hits of a shared address.
 if (!location.search) byId("q").focus();
+// On a slow line, a person starts to type before the page is ready.
+const typed = byId("q").value;
 follow();
+byId("q").value ||= typed;
 loadFacets();
