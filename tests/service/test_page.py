@@ -158,6 +158,7 @@ def test_search_compare_mark_download_and_evaluate(page, folder, tmp_path):
     expect(page.locator("#results section").last).to_contain_text("embed")
     page.get_by_label("統合の方法").select_option("linear")
     page.get_by_label("ベクトルの重み").fill("0")
+    expect(page.locator("#status")).to_contain_text("件")
     expect(page.locator("#results section").last.locator("li").first).to_contain_text("備品の購入")
 
     page.locator("#results section").nth(1).get_by_role("button").first.focus()

@@ -23,7 +23,7 @@ class Shard:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.engine = edge.EdgeShard.load(str(path))
-        self._counts: dict[filters.Filter | None, int] = {}
+        self._counts: dict[object, int] = {}
         self._unused: dict[str, list[str]] = {}
         """The fields that no point has yet, each with the indexes that it will need."""
         for field in sorted(protocol.PAYLOAD_INDEXES.keys() - self.engine.info().payload_schema.keys()):
@@ -67,17 +67,20 @@ class Shard:
         return {str(hit.value): hit.count for hit in self.engine.facet(request).hits if hit.count}
 
     def count(self, where: filters.Filter | None = None) -> int:
-        """Counts of all points and of a gate's are kept: nobody else can write while the shard is open."""
-        if isinstance(where, filters.AnyOf) and self._is_universal(where):
-            where = where.conditions[0]
-        if where is not None and not _is_gate(where):
-            return self.engine.count(edge.CountRequest(exact=True, filter=self._filter(where)))
-        if where not in self._counts:
-            if len(self._counts) > 1000:
+        """Counts are kept until our own next change: nobody else can write while the shard is open."""
+        match where:
+            # An access filter names the present moment, and so would never be asked for twice.
+            case filters.AnyOf() if self._is_universal(where):
+                where = where.conditions[0]
+            case filters.AllOf(conditions=(filters.AnyOf() as first, *rest)) if self._is_universal(first):
+                where = filters.AllOf(first.conditions[0], *rest)
+        key = where.conditions if isinstance(where, filters.AllOf) else where
+        if key not in self._counts:
+            if len(self._counts) > 100:
                 self._counts.clear()
             request = edge.CountRequest(exact=True, filter=self._filter(where) if where else None)
-            self._counts[where] = self.engine.count(request)
-        return self._counts[where]
+            self._counts[key] = self.engine.count(request)
+        return self._counts[key]
 
     def page(
         self, where: filters.Filter | None, fields: Sequence[str] | None, dense: bool, offset: Any, limit: int

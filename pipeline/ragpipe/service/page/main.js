@@ -13,7 +13,7 @@ const PAGE = 20;
 const MOST_HITS = 100;
 const FILTERS = ["folder", "type", "since"];
 
-const health = await server.json("health").catch(() => ({}));
+let health = {};
 const known = { facets: { folders: [], types: [] }, search: null, answer: null, document: null };
 const running = new Map();
 let opener;
@@ -281,12 +281,13 @@ document.addEventListener("keydown", (event) => {
 });
 addEventListener("popstate", follow);
 
+// On a slow line a person types, and may search, before this is answered. So the controls are wired up first.
+health = await server.json("health").catch(() => ({}));
 byId("key-form").hidden = !health.keys;
 byId("key").value = server.key();
 for (const control of document.querySelectorAll(".dense")) control.hidden = !health.dense;
 // On a phone, the keyboard would cover the hits of a shared address.
 if (!location.search) byId("q").focus();
-// On a slow line, a person starts to type before the page is ready.
 const typed = byId("q").value;
 follow();
 byId("q").value ||= typed;
