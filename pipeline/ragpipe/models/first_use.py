@@ -9,6 +9,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
+from ragpipe import subprocesses
 from ragpipe.errors import ModelError
 from ragpipe.models.cache import Prepared, Task, cache_root, fingerprint, model_folder
 from ragpipe.models.failures import UnavailableError
@@ -70,7 +71,7 @@ def _run_preparation(task: Task, name: str, files: Path, draft: Path) -> subproc
     # A process of its own gives its memory back, and keeps its output off the terminal.
     return subprocess.run(
         [sys.executable, "-P", "-m", "ragpipe.models.compile", task, name, str(files), str(draft)],
-        env=os.environ | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        env=subprocesses.environment() | _ENVIRONMENT,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",

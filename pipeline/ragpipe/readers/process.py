@@ -1,6 +1,5 @@
 """The parent's end of one worker process. Work and results pass as pickled bytes, so the parent loads no parser."""
 
-import os
 import pickle
 import subprocess
 import sys
@@ -11,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ragpipe import subprocesses
 from ragpipe.errors import ReadError
 from ragpipe.readers import limits
 
@@ -53,7 +53,7 @@ class Process:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                env={**os.environ, **_ONE_THREAD, "PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))},
+                env=subprocesses.environment() | _ONE_THREAD,
                 start_new_session=True,
             )
         except OSError as error:

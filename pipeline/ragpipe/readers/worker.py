@@ -1,21 +1,19 @@
 """The process that runs the parsers. `ragpipe.readers.process` is the other end, and describes the messages."""
 
-import ctypes
 import gc
 import os
 import pickle
-import signal
 import sys
 import threading
 from queue import SimpleQueue
 from typing import Any, BinaryIO
 
+from ragpipe import subprocesses
 from ragpipe.errors import ReadError
 from ragpipe.readers.formats import Split, failures_named
 from ragpipe.readers.process import Parts, Reply, Task
 
 _BATCH = 256
-_PR_SET_PDEATHSIG = 1
 
 
 def _confine(memory: int) -> None:
@@ -23,7 +21,7 @@ def _confine(memory: int) -> None:
         import resource
 
         # Native code that holds the GIL would keep `_listen` from noticing that the parent is gone.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        subprocesses.end_with_parent()
         inherited, _ = resource.getrlimit(resource.RLIMIT_AS)
         if inherited == resource.RLIM_INFINITY or inherited > memory:
             resource.setrlimit(resource.RLIMIT_AS, (memory, memory))

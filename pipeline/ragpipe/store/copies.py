@@ -10,6 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from ragpipe import subprocesses
 from ragpipe.errors import StoreError
 from ragpipe.store.shard import Shard
 from ragpipe.store.state import State
@@ -86,7 +87,7 @@ def optimize(shard: Path, manifest: str, *, merge: bool) -> bool:
         [sys.executable, "-P", "-m", "ragpipe.store.optimizer", str(shard), manifest, str(merge), str(os.getpid())],
         stdin=subprocess.DEVNULL,
         capture_output=True,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))},
+        env=subprocesses.environment(),
         start_new_session=True,
         check=False,
     )
