@@ -166,6 +166,9 @@ def lancedb(task: Task) -> Figures:
 
     times, rankings = latency("search", hybrid, asked)
     keyword_times, keyword = latency("bm25", lambda text: ids_of(table.search(text, query_type="fts")), task.queries)
+    if task.large:
+        table.delete(f"id = '{next(iter(passages))}'")
+        figures |= latency("edited_search", hybrid, asked)[0]
     return figures | times | keyword_times | {"hybrid_ndcg": task.ndcg(rankings), "bm25_ndcg": task.ndcg(keyword)}
 
 

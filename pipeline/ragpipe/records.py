@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
 
-FORMAT = 2
+FORMAT = 3
 """The format in which indexes are written. Every earlier one is read."""
 
 RECOGNISED = "recognised"
@@ -45,6 +45,10 @@ class Access:
     valid_until: float | None = None
 
 
+OPEN = Access()
+"""Anyone, at any time."""
+
+
 @dataclass(frozen=True, slots=True)
 class Caller:
     """Who is asking. The default caller sees only what is unrestricted and valid now."""
@@ -70,7 +74,7 @@ class Document:
     """Where a record stands in its file ("line 3", "sheet 料金, row 4"). Empty for a whole file."""
     source: str = ""
     """The file's name in the index. A reader sets it only from the `_source` of an exported record."""
-    access: Access = Access()
+    access: Access = OPEN
     """Who may see it. Access fields in `metadata` and the options of a run narrow this further."""
 
 

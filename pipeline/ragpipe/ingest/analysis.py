@@ -5,22 +5,21 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
+
+import msgspec
 
 from ragpipe.errors import ReadError, StoreError
 from ragpipe.lexical import analyzers, bm25
 from ragpipe.models.hardware import cores
 from ragpipe.readers.process import Process, Task
-from ragpipe.records import Chunk
 from ragpipe.stored import passages
+from ragpipe.stored.passages import Passage
 
 if TYPE_CHECKING:
     from ragpipe.ingest.drafts import Planned
 
-Passage = tuple[str, str, str, Chunk]
-"""A document's id, title and source, and one of its chunks."""
 Terms = tuple[bm25.Counts, list[str]]
 
 _BATCH_CHARACTERS = 50_000
@@ -47,7 +46,7 @@ class Analysis:
     def add(self, point: "Planned", passage: Passage) -> None:
         self._points.append(point)
         self._passages.append(passage)
-        self._characters += len(passage[3].text) + 20
+        self._characters += len(passage.text) + 20
         if self._characters >= _BATCH_CHARACTERS:
             self._batches += 1
             self._send(to_worker=self._most > 0 and self._batches > _BATCHES_BEFORE_WORKERS)
@@ -69,12 +68,12 @@ class Analysis:
         points, texts = self._points, self._passages
         self._points, self._passages, self._characters = [], [], 0
         if not to_worker:
-            self._complete(points, list(_analysed(self._name, texts)))
+            self._complete(points, _analysed(self._name, texts))
             return
         if len(self._workers) < self._most and self._idle.empty():
             self._workers.append(Process())
             self._idle.put(self._workers[-1])
-        task = Task(Path("passages.txt"), pickle.dumps(partial(_analysed, self._name, texts)))
+        task = Task(None, pickle.dumps(partial(_analysed_in_a_worker, self._name, msgspec.msgpack.encode(texts))))
         self._under_way.append((points, self._threads.submit(self._in_a_worker, task)))
 
     def _in_a_worker(self, task: Task) -> list[bytes]:
@@ -88,10 +87,10 @@ class Analysis:
         while len(self._under_way) > leaving:
             points, replies = self._under_way.popleft()
             try:
-                terms = [item for reply in replies.result() for item in pickle.loads(reply)]
+                [reply] = replies.result()
             except ReadError as error:
                 raise StoreError(f"A process that analyses text has failed ({error}). Nothing was changed.") from error
-            self._complete(points, terms)
+            self._complete(points, msgspec.msgpack.decode(pickle.loads(reply)[0], type=list[Terms]))
 
     def _complete(self, points: Sequence["Planned"], terms: Sequence[Terms]) -> None:
         for point, (counts, codes) in zip(points, terms, strict=True):
@@ -100,6 +99,11 @@ class Analysis:
             self._deliver(list(points))
 
 
-def _analysed(analyzer_name: str, texts: Sequence[Passage]) -> Iterator[Terms]:
+def _analysed(analyzer_name: str, texts: Sequence[Passage]) -> list[Terms]:
     analyzer = analyzers.analyzer_named(analyzer_name)
-    return (passages.analyse(analyzer, *passage) for passage in texts)
+    return [passages.analyse(analyzer, passage) for passage in texts]
+
+
+def _analysed_in_a_worker(analyzer_name: str, texts: bytes) -> Iterator[bytes]:
+    """Pickling each passage and its terms would take a tenth of the time."""
+    yield msgspec.msgpack.encode(_analysed(analyzer_name, msgspec.msgpack.decode(texts, type=list[Passage])))

@@ -16,7 +16,7 @@ from ragpipe.lexical import bm25
 from ragpipe.store.protocol import PAGE, Point, Store
 from ragpipe.stored import access, census, documents, passages, points
 from ragpipe.stored.bookkeeping import Totals
-from ragpipe.stored.chunk import CHUNKS, StoredChunk, tracking_payload
+from ragpipe.stored.chunk import CHUNKS, ChunkHead, StoredChunk, Tracking, tracking_payload
 
 BATCH = 128
 # On a server, a version that is not whole may be another machine's work in progress.
@@ -53,11 +53,14 @@ class Commit:
             for tenant, change in self._plan.change.tenants.items():
                 totals.add(tenant, change)
             stale = self._choose_averages(totals, self._plan.change.tenants)
+            if trusted:
+                # Now, while there are fewer to read: what this run writes has the right weights.
+                self._note_stale(totals, stale)
             self._write(totals)
             self._put(self._ledger.queued("traces"))
             self._delete_doomed()
             self._finish_bookkeeping(after, dropped)
-            self._close_totals(totals, stale, trusted=trusted)
+            self._close_totals(totals, trusted=trusted)
         with self._watch.stage("optimise"):
             self._progress("Optimising", 0, 0)
             store.optimize()
@@ -103,7 +106,7 @@ class Commit:
                 made = self._weighted(planned, vectors, totals)
                 with self._store.together():
                     self._store.upsert(made)
-                    self._delete_doomed([points.key_of(point.id) for point in planned if point.completes])
+                    self._delete_doomed(points.key_of(point.id) for point in planned if point.completes)
             done += len(planned)
             self._progress("Indexing", done, total)
             with self._watch.stage("optimise"):
@@ -114,7 +117,7 @@ class Commit:
         sparse = bm25.document_vectors(self._encoders.analyzer, [point.counts for point in planned], means)
         made = []
         for point, mean, vector, weights in zip(planned, means, dense, sparse, strict=True):
-            tracking = point.tracking._replace(lengths=point.counts.lengths, averages=tuple(mean))
+            tracking = Tracking(*point.tracking[:-2], point.counts.lengths, tuple(mean))
             made.append(Point(point.id, point.payload | tracking_payload(tracking, point.provenance), vector, weights))
         return made
 
@@ -145,11 +148,11 @@ class Commit:
                 break
         return known
 
-    def _delete_doomed(self, keys: Sequence[str] | None = None) -> None:
-        while ids := self._ledger.take_doomed(PAGE, keys):
+    def _delete_doomed(self, keys: Iterable[str] | None = None) -> None:
+        for ids in self._ledger.take_doomed(PAGE, keys):
             self._store.delete(ids)
 
-    def _close_totals(self, totals: Totals, stale: set[str], *, trusted: bool) -> None:
+    def _close_totals(self, totals: Totals, *, trusted: bool) -> None:
         store = self._store
         if not (trusted and self._alone()):
             # A run was killed, or another has been writing too: only the chunks themselves say what there is.
@@ -162,8 +165,8 @@ class Commit:
                 totals.count(head.access.tenant_id, head.tracking.lengths, last=head.tracking.last, sign=-1)
             self._finish_bookkeeping((), [head.id for head in abandoned])
             totals.writer = "unfinished" if len(abandoned) < len(counted.leftovers) else ""
-            stale = self._choose_averages(totals, totals.tenants)
-        self._reweight(totals, stale)
+            self._note_stale(totals, self._choose_averages(totals, totals.tenants))
+        self._reweight(totals)
         # Unless another run has begun meanwhile, which counts again when it ends.
         store.upsert([totals.to_point()], replacing=points.looked_up("writer", [self._token]))
 
@@ -171,25 +174,34 @@ class Commit:
         """Whether no other run has begun since this one."""
         return not self._store.shared or (Totals.read(self._store) or Totals()).writer == self._token
 
-    def _reweight(self, totals: Totals, tenants: set[str]) -> None:
-        store, dense = self._store, self._encoders.manifest.model is not None
+    def _note_stale(self, totals: Totals, tenants: set[str]) -> None:
+        self._ledger.clear("stale")
         for tenant in tenants:
-            chosen = tuple(totals.tenants[tenant].averages)
-            heads = documents.heads(store, Match("tenant_id", (tenant,)))
-            self._ledger.enqueue("stale", (head.id for head in heads if head.tracking.averages != chosen))
-        done, total = 0, self._ledger.length("stale") if tenants else 0
-        for ids in batches(self._ledger.queued("stale") if total else (), BATCH):
+            heads = documents.heads(self._store, Match("tenant_id", (tenant,)))
+            self._ledger.enqueue("stale", (head.id for head in heads if _is_stale(head, totals)))
+
+    def _reweight(self, totals: Totals) -> None:
+        store, dense = self._store, self._encoders.manifest.model is not None
+        done, total = 0, self._ledger.length("stale")
+        for ids in batches(self._ledger.queued("stale"), BATCH):
             with self._watch.stage("reweight"):
-                found = list(store.scan(HasId(tuple(ids)), dense=dense))
+                still_there = store.scan(HasId(tuple(ids)), dense=dense)
+                found = [point for point in still_there if _is_stale(ChunkHead.from_point(point), totals)]
                 rewritten = self._weighted(list(map(self._as_planned, found)), [p.dense for p in found], totals)
                 # Whole points, so that weights and the note of their averages change together.
                 store.upsert(rewritten, replacing=CHUNKS)
+            self._report.refreshed += len(found)
             done += len(ids)
             self._progress("Reweighting", done, total)
             store.optimize(midway=True)
-        self._report.refreshed += total
 
     def _as_planned(self, point: Point) -> Planned:
         old = StoredChunk.from_point(point)
-        counts, _ = passages.analyse(self._encoders.analyzer, old.doc_id, old.title, old.source, old.chunk)
-        return Planned(point.id, point.payload, old.provenance, old.tracking, "", False, counts)
+        passage = passages.of(old.doc_id, old.title, old.source, old.chunk)
+        counts, _ = passages.analyse(self._encoders.analyzer, passage)
+        return Planned(point.id, point.payload, old.provenance.plain(), old.tracking, "", False, counts)
+
+
+def _is_stale(head: ChunkHead, totals: Totals) -> bool:
+    """Whether it is weighted with other averages than its tenant's."""
+    return head.tracking.averages != tuple(totals.tenants[head.access.tenant_id or ""].averages)

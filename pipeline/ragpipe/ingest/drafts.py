@@ -1,19 +1,21 @@
 """A document as the points that it would be stored as, before they have vectors."""
 
+import json
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+import msgspec
 
 from ragpipe import chunking
 from ragpipe.encoders import Encoders
 from ragpipe.errors import ReadError
 from ragpipe.ingest.offers import Offer
 from ragpipe.lexical import bm25
-from ragpipe.records import Chunk
-from ragpipe.stored import access, bookkeeping, passages, points, sentences
+from ragpipe.records import OPEN, Chunk
+from ragpipe.stored import bookkeeping, passages, points, sentences
 from ragpipe.stored import chunk as stored
-from ragpipe.stored.access import OPEN
 
 _LONGEST = {"title": 10_000, "id": 2_000, "metadata": 200_000}
 """In characters. Every chunk of a document repeats these."""
@@ -26,13 +28,12 @@ class Piece(NamedTuple):
     chunk: Chunk
 
 
-@dataclass
-class Planned:
+class Planned(msgspec.Struct, array_like=True, gc=False):
     """A point that lacks only its vectors."""
 
     id: str
     payload: dict[str, Any]
-    provenance: stored.Provenance
+    provenance: stored.PlainProvenance
     tracking: stored.Tracking
     text: str
     """What is embedded."""
@@ -51,7 +52,7 @@ class Draft:
     @classmethod
     def of(cls, offer: Offer, encoders: Encoders) -> "Draft":
         document, manifest = offer.document, encoders.manifest
-        metadata = points.to_json(document.metadata)
+        metadata = json.dumps(document.metadata, ensure_ascii=False) if document.metadata else "{}"
         for name, value in (("title", document.title), ("id", document.id), ("metadata", metadata)):
             if len(value) > _LONGEST[name]:
                 raise ReadError(f"its {name} has {len(value):,} characters, and the limit is {_LONGEST[name]:,}")
@@ -59,8 +60,7 @@ class Draft:
         if chunks is None:
             fits = encoders.embedder.fits if manifest.model and manifest.chunk_size else None
             chunks = chunking.chunk(document, manifest.chunk_size, fits)
-        path, own, given, imported = offer.provenance
-        shared = document.source, document.place, path, access.to_text(own), access.to_text(given), imported
+        shared = document.source, document.place, *offer.provenance.plain()
         key, link, pieces = offer.key, stored.first_link(document.title, metadata, document.access), []
         for number, chunk in enumerate(chunks):
             link = stored.link(link, chunk, last=number == len(chunks) - 1)
@@ -73,7 +73,8 @@ class Draft:
         """The points of these chunks."""
         document, provenance = self.offer.document, self.offer.provenance
         shared = stored.document_payload(document, self.metadata_json, self.offer.modified)
-        everything = sentences.sentences(document.text) if document.access != OPEN else {}
+        restricted = document.access != OPEN
+        everything = sentences.sentences(document.text) if restricted else {}
         characters, written, made = sum(everything.values()), time.time(), []
         for number in numbers:
             point_id, fingerprint, chunk = self.pieces[number]
@@ -81,7 +82,7 @@ class Draft:
             text = passages.embedded_text(document.title, chunk) if dense else ""
             embedded = points.digest(text) if dense else ""
             lookup = [points.keyword("file", provenance.path), *([points.keyword("vector", embedded)] if dense else ())]
-            if document.access != OPEN:
+            if restricted:
                 found = sentences.sentences(chunk.text) if len(self.pieces) > 1 else everything
                 landmarks = sentences.landmarks(found) + [sentences.whole(everything)] * last
                 lookup += bookkeeping.restricted_keywords(document.access, landmarks)
@@ -89,5 +90,5 @@ class Draft:
             payload |= {"lookup": lookup, "fingerprint": fingerprint}
             previous = points.link_of(self.pieces[number - 1].id) if number else ""
             tracking = stored.Tracking(previous, last, written, characters, embedded, (), ())
-            made.append(Planned(point_id, payload, provenance, tracking, text, number == numbers[-1]))
+            made.append(Planned(point_id, payload, provenance.plain(), tracking, text, number == numbers[-1]))
         return made

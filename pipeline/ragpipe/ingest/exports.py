@@ -1,5 +1,6 @@
 """Documents as the JSON records of `ragpipe export`, and what only ragpipe itself reads back from them."""
 
+import json
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -63,7 +64,8 @@ def write(lines: Iterable[dict[str, Any]], path: Path) -> None:
     try:
         with os.fdopen(descriptor, "w", encoding="utf-8", newline="\n") as file:
             for record in lines:
-                file.write(points.to_json(record).replace("\u2028", "\\u2028").replace("\u2029", "\\u2029") + "\n")
+                line = json.dumps(record, ensure_ascii=False)
+                file.write(line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029") + "\n")
             file.flush()
             os.fsync(file.fileno())
         replace_file(Path(draft), path)

@@ -6,7 +6,7 @@ The points are the only lasting record. The ledger holds those that a run may to
 import json
 import pickle
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
 
@@ -18,6 +18,7 @@ Queue = Literal["planned", "doubtful", "replaced", "traces", "narrowed", "stale"
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
+PRAGMA cache_size = -16000;
 CREATE TABLE stored (key, id, path, head, PRIMARY KEY (key, id)) WITHOUT ROWID;
 CREATE INDEX stored_by_path ON stored (path, key);
 CREATE TABLE decided (key TEXT PRIMARY KEY, place) WITHOUT ROWID;
@@ -29,6 +30,8 @@ CREATE TABLE restricted (key TEXT PRIMARY KEY, trace);
 CREATE TABLE landmarks (landmark, key, PRIMARY KEY (landmark, key)) WITHOUT ROWID;
 """
 _AMONG = "IN (SELECT value FROM json_each(?))"
+_SLOTS = 1 << 22
+_DECIDED_AT_ONCE = 2_000
 
 
 class Ledger:
@@ -36,6 +39,9 @@ class Ledger:
         self._db = sqlite3.connect("")
         self._db.executescript(_SCHEMA)
         self._any_doomed = False
+        self._may_be_decided = bytearray(_SLOTS)
+        """Marked by the hash of each decided key. Most keys are new, and this says so without a query."""
+        self._just_decided: list[tuple[str, str]] = []
 
     @classmethod
     @contextmanager
@@ -62,27 +68,34 @@ class Ledger:
 
     def undecided(self, path: str | None = None) -> list[str]:
         """The keys of the stored documents, of one file or of all, that the run has neither kept nor removed."""
+        self._save_decided()
         among, values = ("", ()) if path is None else ("WHERE path = ?", (path,))
         return list(self._values(f"SELECT key FROM stored {among} EXCEPT SELECT key FROM decided", *values))
 
     def decide(self, key: str, place: str) -> None:
-        self._db.execute("INSERT OR IGNORE INTO decided VALUES (?, ?)", (key, place))
+        self._may_be_decided[hash(key) % _SLOTS] = True
+        self._just_decided.append((key, place))
+        if len(self._just_decided) == _DECIDED_AT_ONCE:
+            self._save_decided()
 
     def decided_at(self, key: str) -> str | None:
+        if not self._may_be_decided[hash(key) % _SLOTS]:
+            return None
+        self._save_decided()
         return next(self._values("SELECT place FROM decided WHERE key = ?", key), None)
 
     def doom(self, heads: Iterable[ChunkHead]) -> None:
         self._any_doomed = True
         self._db.executemany("INSERT OR IGNORE INTO doomed VALUES (?, ?)", ((head.key, head.id) for head in heads))
 
-    def take_doomed(self, most: int, keys: Sequence[str] | None = None) -> list[str]:
-        """Some of the points to delete, of these documents or of any. Each is given once."""
+    def take_doomed(self, most: int, keys: Iterable[str] | None = None) -> Iterator[list[str]]:
+        """The points to delete, of these documents or of any, `most` at a time. Each is given once."""
         if not self._any_doomed:
-            return []
-        among, values = ("", ()) if keys is None else (f"WHERE key {_AMONG}", (json.dumps(keys),))
-        rows = self._db.execute(f"SELECT key, id FROM doomed {among} LIMIT ?", (*values, most)).fetchall()
-        self._db.executemany("DELETE FROM doomed WHERE key = ? AND id = ?", rows)
-        return [point for _, point in rows]
+            return
+        among, values = ("", ()) if keys is None else (f"WHERE key {_AMONG}", (json.dumps(list(keys)),))
+        while rows := self._db.execute(f"SELECT key, id FROM doomed {among} LIMIT ?", (*values, most)).fetchall():
+            self._db.executemany("DELETE FROM doomed WHERE key = ? AND id = ?", rows)
+            yield [point for _, point in rows]
 
     def enqueue(self, queue: Queue, items: Iterable[object]) -> None:
         self._db.executemany("INSERT INTO queued VALUES (?, ?)", ((queue, pickle.dumps(item)) for item in items))
@@ -113,6 +126,10 @@ class Ledger:
         joined = f"SELECT landmark, trace FROM landmarks JOIN restricted USING (key) WHERE landmark {_AMONG}"
         rows = self._db.execute(joined, (json.dumps(list(landmarks)),))
         return ((landmark, pickle.loads(trace)) for landmark, trace in rows)
+
+    def _save_decided(self) -> None:
+        self._db.executemany("INSERT OR IGNORE INTO decided VALUES (?, ?)", self._just_decided)
+        self._just_decided.clear()
 
     def _values(self, statement: str, *values: object) -> Iterator[Any]:
         return (row[0] for row in self._db.execute(statement, values))

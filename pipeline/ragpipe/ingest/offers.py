@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ragpipe.records import Access, Chunk, Document
+from ragpipe.records import OPEN, Access, Chunk, Document
 from ragpipe.stored import access, points
-from ragpipe.stored.access import OPEN
 from ragpipe.stored.chunk import Provenance
 
 

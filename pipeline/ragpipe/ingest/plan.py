@@ -6,7 +6,9 @@ It gives BM25 its average lengths, and the progress bar its total, before the fi
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, groupby
+
+import msgspec
 
 from ragpipe.encoders import Encoders
 from ragpipe.filters import Filter, HasId
@@ -17,16 +19,16 @@ from ragpipe.ingest.guard import mostly_within, trace_of
 from ragpipe.ingest.ledger import Ledger
 from ragpipe.ingest.offers import Offer
 from ragpipe.ingest.report import IngestReport
-from ragpipe.records import Access
+from ragpipe.records import OPEN, Access
 from ragpipe.stopwatch import Stopwatch
 from ragpipe.store.protocol import PAGE, Store
-from ragpipe.stored import access, documents, points, sentences
-from ragpipe.stored.access import OPEN
-from ragpipe.stored.bookkeeping import Totals, Trace
+from ragpipe.stored import access, documents, passages, points, sentences
+from ragpipe.stored.bookkeeping import TenantTotals, Totals, Trace
 from ragpipe.stored.chunk import ChunkHead, StoredChunk
 
 _MOST_TRACED = 5_000
 """Sentences of one removed document."""
+_PLANNED = msgspec.msgpack.Decoder(list[Planned])
 
 
 @dataclass
@@ -61,7 +63,7 @@ class Plan:
         self.analysis = Analysis(self.encoders.analyzer, self._analysed)
 
     def planned(self) -> Iterator[Planned]:
-        return chain.from_iterable(self.ledger.queued("planned"))
+        return chain.from_iterable(map(_PLANNED.decode, self.ledger.queued("planned")))
 
     def load(self, among: Filter) -> None:
         if self.store:
@@ -90,7 +92,8 @@ class Plan:
         known, old = {head.id: head for head in stored}, documents.whole_version(stored)
         ids = {piece.id for piece in draft.pieces}
         numbers = outdated(draft, stored)
-        self._drop([head for head in stored if head.id not in ids], successor=document.access)
+        if superseded := [head for head in stored if head.id not in ids]:
+            self._drop(superseded, successor=document.access)
         if old and old[0].provenance.path != offer.provenance.path:
             _count(self.lost[old[0].provenance.path], old)
         if numbers:
@@ -186,8 +189,9 @@ class Plan:
             for number, point in zip(numbers, planned, strict=True):
                 if head := known.get(point.id):
                     self.change.count(allowed.tenant_id, head.tracking.lengths, last=head.tracking.last, sign=-1)
-                self.analysis.add(point, (document.id, document.title, document.source, draft.pieces[number].chunk))
-        if allowed != OPEN and self.remember_restricted:
+                chunk = draft.pieces[number].chunk
+                self.analysis.add(point, passages.of(document.id, document.title, document.source, chunk))
+        if self.remember_restricted and allowed != OPEN:
             found = sentences.sentences(offer.document.text)
             marks = [sentences.whole(found)]
             path, own, given, imported = offer.provenance
@@ -197,9 +201,10 @@ class Plan:
             self.ledger.add_restricted(trace, marks)
 
     def _analysed(self, planned: list[Planned]) -> None:
-        for point in planned:
-            self.change.count(point.payload["tenant_id"], point.counts.lengths, last=point.tracking.last)
-        self.ledger.enqueue("planned", [planned])
+        for tenant, group in groupby(planned, lambda point: point.payload["tenant_id"]):
+            lasts, lengths = zip(*((point.tracking.last, point.counts.lengths) for point in group), strict=True)
+            self.change.add(tenant, TenantTotals(sum(lasts), len(lasts), list(map(sum, zip(*lengths, strict=True)))))
+        self.ledger.enqueue("planned", [msgspec.msgpack.encode(planned)])
         self.to_write += len(planned)
 
     def _drop(self, heads: Sequence[ChunkHead], *, successor: Access) -> None:

@@ -17,9 +17,9 @@ from ragpipe.ingest.ledger import Ledger
 from ragpipe.ingest.offers import Offer
 from ragpipe.ingest.plan import Plan, outdated
 from ragpipe.ingest.report import Progress
+from ragpipe.records import OPEN
 from ragpipe.store.protocol import PAGE, Point, Store
 from ragpipe.stored import bookkeeping, documents, points
-from ragpipe.stored.access import OPEN
 from ragpipe.stored.chunk import ChunkHead
 
 _BATCH_DOCUMENTS = 256

@@ -22,7 +22,8 @@ _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MALLOC_
 class Task:
     """A function for a worker to call. It yields items."""
 
-    path: Path
+    path: Path | None
+    """The file that it reads, if any, whose format an error then names."""
     call: bytes
     results: list[bytes] | None = None
     """Batches from earlier tasks, if the function takes their items as its argument."""

@@ -5,6 +5,7 @@ import os
 import pickle
 import sys
 import threading
+from contextlib import nullcontext
 from queue import SimpleQueue
 from typing import Any, BinaryIO
 
@@ -46,7 +47,7 @@ def _answer(task: Task, replies: BinaryIO) -> None:
     batch: list[Any] = []
     ending: Parts | ReadError | None = None
     try:
-        with failures_named(task.path):
+        with failures_named(task.path) if task.path else nullcontext():
             call = pickle.loads(task.call)
             results = [item for packed in task.results or () for item in pickle.loads(packed)]
             for item in call() if task.results is None else call(results):

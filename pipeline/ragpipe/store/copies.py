@@ -1,11 +1,13 @@
 """Copies of a shard: one to optimise while the original serves, and private ones for readers who cannot share it."""
 
+import errno
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 from contextlib import suppress
+from io import FileIO
 from pathlib import Path
 
 from filelock import FileLock
@@ -67,14 +69,21 @@ def copy_shard(original: Path, copy: Path) -> None:
 
 def _copy_with_holes(source: Path, target: Path) -> None:
     """The engine's files are mostly unwritten space, which a plain copy would turn into used disk."""
-    empty = bytes(_BLOCK)
-    with source.open("rb") as original, target.open("wb") as copy:
-        while block := original.read(_BLOCK):
-            if block == empty:
-                copy.seek(_BLOCK, os.SEEK_CUR)
-            else:
+    empty, size = bytes(_BLOCK), source.stat().st_size
+    with source.open("rb", buffering=0) as original, target.open("wb") as copy:
+        while (start := _next_data(original, size)) < size and (block := original.read(_BLOCK)):
+            if block != empty:
+                copy.seek(start)
                 copy.write(block)
-        copy.truncate()
+        copy.truncate(size)
+
+
+def _next_data(file: FileIO, size: int) -> int:
+    """Move past a hole, where the system knows of one."""
+    try:
+        return file.seek(file.tell(), os.SEEK_DATA) if hasattr(os, "SEEK_DATA") else file.tell()
+    except OSError as error:
+        return size if error.errno == errno.ENXIO else file.tell()
 
 
 def optimize(shard: Path, manifest: str, *, merge: bool) -> bool:

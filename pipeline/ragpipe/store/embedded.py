@@ -176,9 +176,9 @@ class EmbeddedStore:
         with self._open() as shard:
             return shard.count(where)
 
-    def facet(self, key: str, where: Filter) -> dict[str, int]:
+    def facet(self, where: Filter) -> dict[str, int]:
         with self._open() as shard:
-            return shard.facet(key, where)
+            return shard.facet(where)
 
     def search(self, retrievers: Sequence[Retriever], fusion: EngineFusion | None = None) -> list[Scored]:
         with self._open() as shard:

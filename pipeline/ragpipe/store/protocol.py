@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+import msgspec
+
 from ragpipe.errors import StoreError
 from ragpipe.filters import Filter, Match
 from ragpipe.records import FORMAT, Layout, Manifest, ModelSpec, Sparse
@@ -38,16 +40,16 @@ PAYLOAD_INDEXES = {
 }
 """Every field that any filter names."""
 TENANT_FIELD = "tenant_id"
+FACET_FIELD = "scopes"
 GRAPH_FIELDS = ("gate", "acl")
 """The fields for which the dense index gets extra links, so that it stays connected under an access filter."""
-GRAPH: dict[str, Any] = {"m": 32, "ef_construct": 200, "full_scan_threshold": 10_000}
-"""Twice Qdrant's default links and build width. With 8-bit vectors it builds as fast, and finds more in less time."""
+GRAPH: dict[str, Any] = {"m": 32, "ef_construct": 100, "full_scan_threshold": 10_000}
+"""Twice Qdrant's default links, which keeps more of the graph within reach under a filter."""
 
 Scored = list[tuple[str, float]]
 
 
-@dataclass(frozen=True, slots=True)
-class Point:
+class Point(msgspec.Struct, frozen=True):
     id: str
     payload: dict[str, Any]
     dense: list[float] | None = None
@@ -134,7 +136,7 @@ class Store(Protocol):
     def delete(self, ids: Sequence[str]) -> None: ...
 
     def set_fields(self, where: Filter, fields: Mapping[str, Any]) -> None:
-        """Change some fields of the payload, and leave the rest of each point as it is."""
+        """Change some fields, and leave the rest of each point as it is. Of the keywords, only the gate and acl."""
 
     def scan(
         self,
@@ -148,8 +150,8 @@ class Store(Protocol):
 
     def count(self, where: Filter) -> int: ...
 
-    def facet(self, key: str, where: Filter) -> dict[str, int]:
-        """Each value of a keyword field, and the number of points that have it."""
+    def facet(self, where: Filter) -> dict[str, int]:
+        """Each value of `FACET_FIELD`, and the number of points that have it."""
 
     def search(self, retrievers: Sequence[Retriever], fusion: EngineFusion | None = None) -> list[Scored]:
         """One Query API call. It gives each retriever's list and then, with `fusion`, the whole fused list.

@@ -122,7 +122,8 @@ class ServerStore:
         among = requests.as_filter(where)
         return self._call(lambda client: client.count(self._collection, among, exact=self._limits.exact)).count
 
-    def facet(self, key: str, where: Filter) -> dict[str, int]:
+    def facet(self, where: Filter) -> dict[str, int]:
+        key = protocol.FACET_FIELD
         among, most = requests.as_filter(where), self._limits.hits or protocol.MOST_FACETS
         found = self._call(lambda client: client.facet(self._collection, key, among, most)).hits
         if len(found) < most:

@@ -3,6 +3,7 @@
 import functools
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,14 @@ import qdrant_edge as edge
 
 from ragpipe import filters
 from ragpipe.records import Manifest, Sparse
-from ragpipe.store import protocol
+from ragpipe.store import packing, protocol
 from ragpipe.store.protocol import DENSE, SPARSE, EngineFusion, Point, Retriever, Scored
 
 # To fuse, the engine runs every retriever a second time. Above this many points that is a third of a search.
 _MOST_POINTS_TO_FUSE = 20_000
 # These have about as many values as there are points, so loading their indexes into memory slows every opening.
-_MAPPED_FIELDS = ("codes", "tags", "lookup", "ranges[].key", "ranges[].value", "modified")
+_MAPPED_FIELDS = (packing.FACETS, "ranges[].key", "ranges[].value", "modified")
+_WHOLE_PAYLOAD = edge.PayloadSelector.Exclude([packing.WORDS, packing.FACETS])
 
 
 class Shard:
@@ -24,32 +26,37 @@ class Shard:
         self.path = path
         self.engine = edge.EdgeShard.load(str(path))
         self._counts: dict[object, int] = {}
+        indexed = self.engine.info().payload_schema.keys()
+        self._packed = packing.WORDS in indexed
+        """Formats 1 and 2 are not. They are only ever read."""
         self._unused: dict[str, list[str]] = {}
         """The fields that no point has yet, each with the indexes that it will need."""
-        for field in sorted(protocol.PAYLOAD_INDEXES.keys() - self.engine.info().payload_schema.keys()):
+        for field in sorted((packing.INDEXES if self._packed else protocol.PAYLOAD_INDEXES).keys() - indexed):
             self._unused.setdefault(field.partition("[")[0], []).append(field)
 
     @staticmethod
     def create(path: Path, manifest: Manifest) -> None:
         path.mkdir()
-        edge.EdgeShard.create(str(path), _config(manifest)).close()
+        words = edge.TextIndexParams(
+            edge.TokenizerType.Whitespace, lowercase=False, enable_hnsw=False, memory=edge.Memory.Cached
+        )
+        with closing(edge.EdgeShard.create(str(path), _config(manifest))) as engine:
+            engine.update(edge.UpdateOperation.create_field_index(packing.WORDS, words))
 
     @staticmethod
     def optimize(path: Path, manifest: Manifest, *, merge: bool) -> None:
         """Index what is new. Merging gives one segment, which searches fastest, at the cost of indexing all again."""
-        engine = edge.EdgeShard.load(str(path), _config(manifest, merge=merge))
-        try:
+        with closing(edge.EdgeShard.load(str(path), _config(manifest, merge=merge))) as engine:
             engine.optimize()
-        finally:
-            engine.close()
 
     def upsert(self, points: Sequence[Point], replacing: filters.Filter | None) -> None:
-        self._index_new_fields([point.payload for point in points])
+        payloads = [packing.pack(point.payload) for point in points]
+        self._index_new_fields(payloads)
         converted = []
-        for point in points:
+        for point, payload in zip(points, payloads, strict=True):
             vectors = {DENSE: point.dense, SPARSE: point.sparse}
             named = {name: _vector(vector) for name, vector in vectors.items() if vector is not None}
-            converted.append(edge.Point(point.id, named, point.payload))
+            converted.append(edge.Point(point.id, named, payload))
         condition, mode = (self._filter(replacing), edge.UpdateMode.UpdateOnly) if replacing else (None, None)
         self._change(edge.UpdateOperation.upsert_points(converted, condition, mode))
 
@@ -60,11 +67,13 @@ class Shard:
         self._index_new_fields([fields])
         self._change(edge.UpdateOperation.set_payload_by_filter(self._filter(where), dict(fields)))
 
-    def facet(self, key: str, where: filters.Filter) -> dict[str, int]:
+    def facet(self, where: filters.Filter) -> dict[str, int]:
+        key = packing.FACETS if self._packed else protocol.FACET_FIELD
         if key in self._unused:
             return {}
         request = edge.FacetRequest(key, protocol.MOST_FACETS, exact=True, filter=self._unless_universal(where))
-        return {str(hit.value): hit.count for hit in self.engine.facet(request).hits if hit.count}
+        counts = {str(hit.value): hit.count for hit in self.engine.facet(request).hits if hit.count}
+        return packing.facet_counts(counts) if self._packed else counts
 
     def count(self, where: filters.Filter | None = None) -> int:
         """Counts are kept until our own next change: nobody else can write while the shard is open."""
@@ -89,12 +98,15 @@ class Shard:
             offset=offset,
             limit=limit,
             filter=self._filter(where) if where else None,
-            with_payload=True if fields is None else list(fields) or False,
+            with_payload=_WHOLE_PAYLOAD if fields is None or fields else False,
             with_vector=[DENSE] if dense else False,
         )
         records, following = self.engine.scroll(request)
         found: list[Any] = records
-        return [Point(_as_text(r.id), r.payload or {}, r.vector[DENSE] if dense else None) for r in found], following
+        return [
+            Point(_as_text(r.id), packing.unpack(r.payload or {}, fields), r.vector[DENSE] if dense else None)
+            for r in found
+        ], following
 
     def search(
         self, retrievers: Sequence[Retriever], fusion: EngineFusion | None, *, idf_is_right: bool
@@ -152,10 +164,8 @@ class Shard:
             for field in self._unused.pop(name):
                 links = field in protocol.GRAPH_FIELDS
                 memory = edge.Memory.Cached if field in _MAPPED_FIELDS else None
-                is_tenant = field == protocol.TENANT_FIELD
-                keyword = edge.KeywordIndexParams(is_tenant=is_tenant, enable_hnsw=links, memory=memory)
-                is_keyword = protocol.PAYLOAD_INDEXES[field] == "keyword"
-                schema = keyword if is_keyword else edge.FloatIndexParams(enable_hnsw=links, memory=memory)
+                kind = edge.KeywordIndexParams if packing.INDEXES[field] == "keyword" else edge.FloatIndexParams
+                schema = kind(enable_hnsw=links, memory=memory)
                 self.engine.update(edge.UpdateOperation.create_field_index(field, schema))
 
     def _filter(self, where: filters.Filter) -> edge.Filter:
@@ -167,6 +177,10 @@ class Shard:
             case filters.Match(key) | filters.Range(key) | filters.Nested(key) if key in self._unused:
                 # No point has the field. With no index to say so, the engine would read them all.
                 return edge.HasIdCondition(set())
+            case filters.Match(key, values) if self._packed and key in packing.WORD_FIELDS:
+                if not values:
+                    return edge.HasIdCondition(set())
+                return edge.FieldCondition(packing.WORDS, match=edge.MatchTextAny(packing.words(key, values)))
             case filters.Match(key, values):
                 return edge.FieldCondition(key, match=edge.MatchAny(list(values)))
             case filters.Range(key, gt, gte, lt, lte):

@@ -12,10 +12,9 @@ from typing import Any
 from ragpipe import dates
 from ragpipe.errors import AccessError, UsageError
 from ragpipe.filters import AllOf, AnyOf, Filter, Match, Range
-from ragpipe.records import Access, Caller
+from ragpipe.records import OPEN, Access, Caller
 
 FIELDS = tuple(field.name for field in dataclasses.fields(Access))
-OPEN = Access()
 HIGHEST_CLASSIFICATION = 1_000_000
 
 # A guarded point stores every field, so that no condition depends on how Qdrant treats a missing or empty one.
@@ -124,9 +123,13 @@ def as_options(access: Access) -> str:
     return shlex.join(words) or "--acl"
 
 
-@functools.lru_cache(maxsize=1024)
 def to_text(access: Access) -> str:
     """For the records that only remember an access, and are not filtered by it."""
+    return "" if access is OPEN else _to_text(access)
+
+
+@functools.lru_cache(maxsize=1024)
+def _to_text(access: Access) -> str:
     return "" if access == OPEN else json.dumps(dataclasses.astuple(access), ensure_ascii=False)
 
 
@@ -139,7 +142,7 @@ def from_text(text: str) -> Access:
 def to_payload(access: Access) -> dict[str, Any]:
     """`gate` says whether the other fields need a look at all."""
     tenant = access.tenant_id or ""
-    if access == (Access(tenant) if tenant else OPEN):
+    if access is OPEN or access == Access(tenant or None):
         return {"gate": f"open:{tenant}", "tenant_id": tenant}
     return {
         "gate": f"guarded:{tenant}",

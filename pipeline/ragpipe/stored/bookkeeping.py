@@ -10,10 +10,9 @@ from itertools import zip_longest
 from typing import Any
 
 from ragpipe.filters import Filter, HasId
-from ragpipe.records import Access
+from ragpipe.records import OPEN, Access
 from ragpipe.store.protocol import BOOKKEEPING, BOOKKEEPING_IDS, Point, Store
 from ragpipe.stored import access, points
-from ragpipe.stored.access import OPEN
 from ragpipe.stored.points import keyword
 
 

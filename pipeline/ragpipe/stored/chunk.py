@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ragpipe.filters import Not
-from ragpipe.records import Access, Chunk, Document, Section
+from ragpipe.records import OPEN, Access, Chunk, Document, Section
 from ragpipe.store.protocol import BOOKKEEPING, Point
 from ragpipe.stored import access, narrowing, points, where
-from ragpipe.stored.access import OPEN
 
 CHUNKS = Not(BOOKKEEPING)
 """The points that are chunks, hidden ones too."""
@@ -17,6 +16,8 @@ CHUNKS = Not(BOOKKEEPING)
 # `sync` is what format 1 has in place of `tracking`, and `before`, `after` and `sections` in place of `layout`.
 HEAD_FIELDS = ("doc_id", "source", "place", "gate", *access.FIELDS, "tracking", "fingerprint", "sync")
 FIELDS = (*HEAD_FIELDS, *points.HIT_FIELDS, "layout", "marks", "modified", "before", "after", "sections")
+
+PlainProvenance = tuple[str, str, str, bool]
 
 
 class Provenance(NamedTuple):
@@ -30,6 +31,10 @@ class Provenance(NamedTuple):
     """What the options say."""
     imported: bool = False
     """The file is an export, and the document a copy of one from elsewhere."""
+
+    def plain(self) -> PlainProvenance:
+        """As it is stored."""
+        return self.path, access.to_text(self.own), access.to_text(self.given), self.imported
 
 
 class Tracking(NamedTuple):
@@ -127,7 +132,7 @@ def document_payload(document: Document, metadata_json: str, modified: float | N
 
 
 def chunk_payload(point_id: str, chunk: Chunk) -> dict[str, Any]:
-    """Every value slows the engine's writes and each index that it builds, so what no search reads is one string."""
+    """What no search reads is one string."""
     sections = [[s.start, s.headings, s.location, s.line, *s.marks] for s in chunk.sections]
     return {
         "text": chunk.text,
@@ -140,10 +145,9 @@ def chunk_payload(point_id: str, chunk: Chunk) -> dict[str, Any]:
     }
 
 
-def tracking_payload(tracking: Tracking, provenance: Provenance) -> dict[str, str]:
+def tracking_payload(tracking: Tracking, provenance: PlainProvenance) -> dict[str, str]:
     """As text, since nothing filters by it, and the engine would round its numbers."""
-    path, own, given, imported = provenance
-    return {"tracking": points.to_json([path, access.to_text(own), access.to_text(given), imported, *tracking])}
+    return {"tracking": points.to_json(provenance + tracking)}
 
 
 def link(previous: str, chunk: Chunk, *, last: bool) -> str:

@@ -34,8 +34,8 @@ def by_document(in_order: Iterable[Head]) -> Iterator[list[Head]]:
 
 def whole_version(stored: Sequence[Head]) -> list[Head]:
     """Of one document's chunks, those of its newest whole version. Empty if a run has stored no version whole yet."""
-    if len(stored) == 1:
-        return list(stored) if stored[0].tracking.last and stored[0].number == 0 else []
+    if len(stored) <= 1:
+        return [head for head in stored if head.tracking.last and head.number == 0]
     by_place = {(head.number, points.link_of(head.id)): head for head in stored}
     for end in sorted((head for head in stored if head.tracking.last), key=lambda head: -head.tracking.written):
         chain = [end]

@@ -60,7 +60,7 @@ def conditions(
 
 
 def facets(store: Store, visible: Filter) -> Facets:
-    values = sorted(store.facet("scopes", visible)) if store.format >= 2 else []
+    values = sorted(store.facet(visible)) if store.format >= 2 else []
     folders, types = ([v.removeprefix(kind) for v in values if v.startswith(kind)] for kind in (_FOLDER, _TYPE))
     return Facets(folders, types)
 

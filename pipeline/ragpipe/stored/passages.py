@@ -7,6 +7,8 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+import msgspec
+
 from ragpipe import chunking
 from ragpipe.lexical import articles, bm25, identifiers
 from ragpipe.lexical.analyzers import Analyzer
@@ -23,17 +25,33 @@ def embedded_text(title: str, chunk: Chunk) -> str:
     return mended(chunking.passage(title, chunk.headings, chunk.text))
 
 
-def analyse(analyzer: Analyzer, doc_id: str, title: str, source: str, chunk: Chunk) -> tuple[bm25.Counts, list[str]]:
-    """The chunk's terms, and the keywords that are stored in its field `codes`."""
+class Passage(msgspec.Struct, array_like=True):
+    """As much of a chunk and its document as decides its terms."""
+
+    title: str
+    shown_title: str
+    source: str
+    headings: tuple[str, ...]
+    text: str
+    is_contents: bool
+
+
+def of(doc_id: str, title: str, source: str, chunk: Chunk) -> Passage:
     shown = shown_title(title, doc_id, source)
-    text = chunking.passage(shown, chunk.headings, chunk.text)
-    terms = analyzer.document(text, chunking.heading_line(shown, chunk.headings), path_words(source))
-    held = [] if CONTENTS in chunk.marks else articles.articles_of((title, *chunk.headings), chunk.text)
+    return Passage(title, shown, source, chunk.headings, chunk.text, CONTENTS in chunk.marks)
+
+
+def analyse(analyzer: Analyzer, passage: Passage) -> tuple[bm25.Counts, list[str]]:
+    """The chunk's terms, and the keywords that are stored in its field `codes`."""
+    title, shown, source, headings, own_text, is_contents = msgspec.structs.astuple(passage)
+    text = chunking.passage(shown, headings, own_text)
+    terms = analyzer.document(text, chunking.heading_line(shown, headings), path_words(source))
+    held = [] if is_contents else articles.articles_of((title, *headings), own_text)
     keywords = [
         *identifiers.codes(fold(text)),
         *_codes_in_name(source),
         *map(article_keyword, held),
-        copy_keyword(wording(title, chunk.headings, chunk.text)),
+        copy_keyword(wording(title, headings, own_text)),
     ]
     return bm25.count(analyzer, terms), list(dict.fromkeys(keywords))
 

@@ -2,10 +2,11 @@
 
 import functools
 import hashlib
-import json
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 from typing import Any, Literal
+
+import msgspec
 
 from ragpipe.filters import Match
 
@@ -13,11 +14,16 @@ Payload = Mapping[str, Any]
 Lookup = Literal["file", "vector", "audience", "kind", "under", "name", "writer"]
 
 HIT_FIELDS = ("doc_id", "title", "text", "source", "headings", "location", "start", "metadata")
-to_json = json.JSONEncoder(ensure_ascii=False).encode
+_encode = msgspec.json.Encoder().encode
+
+
+def to_json(value: object) -> str:
+    return _encode(value).decode()
 
 
 def digest(*values: object) -> str:
-    return hashlib.blake2b(to_json(values).encode(), digest_size=16).hexdigest()
+    """Stored ids are made of these, so the JSON keeps the spacing of Python's `json.dumps`."""
+    return hashlib.blake2b(msgspec.json.format(_encode(values), indent=0), digest_size=16).hexdigest()
 
 
 @functools.lru_cache(maxsize=1024)

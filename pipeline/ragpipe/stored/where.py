@@ -1,5 +1,6 @@
 """Filtering on metadata. Any key is stored in two fixed fields, so a server in strict mode has an index for it."""
 
+import functools
 import hashlib
 import math
 import re
@@ -23,13 +24,22 @@ _MOST_CLAUSES = 50
 def to_payload(*fields: Mapping[str, Any]) -> dict[str, Any]:
     """A key that several of the mappings have matches by any of its values."""
     tags, ranges = [], []
-    for key, value in _leaves("", fields):
-        tags.append(tag(key, value))
-        if (number := _number(value)) is not None:
-            ranges.append({"key": tag(key, "number"), "value": number})
-        elif (moment := dates.timestamp(value, zone=UTC)) is not None:
-            ranges.append({"key": tag(key, "date"), "value": moment})
+    for mapping in fields:
+        for key, value in _leaves("", mapping):
+            exact, ordered = _indexed(key, value)
+            tags.append(exact)
+            if ordered:
+                ranges.append(ordered)
     return {"tags": tags, "ranges": ranges} if ranges else {"tags": tags}
+
+
+@functools.lru_cache(maxsize=256, typed=True)  # The rows of a table repeat most of their values.
+def _indexed(key: str, value: object) -> tuple[str, dict[str, object] | None]:
+    """A value's tag, and its place in a range if it is a number or a date."""
+    if (number := _number(value)) is not None:
+        return tag(key, value), {"key": tag(key, "number"), "value": number}
+    moment = dates.timestamp(value, zone=UTC)
+    return tag(key, value), None if moment is None else {"key": tag(key, "date"), "value": moment}
 
 
 def tag(key: str, value: object) -> str:
@@ -90,7 +100,8 @@ def _within(key: str, kind: str, bounds: Range) -> Filter:
 def _leaves(key: str, value: object) -> Iterator[tuple[str, object]]:
     if isinstance(value, Mapping):
         for name, inner in value.items():
-            yield from _leaves(f"{key}.{name}" if key else name, inner)
+            path = f"{key}.{name}" if key else name
+            yield from ((path, inner),) if isinstance(inner, str) else _leaves(path, inner)
     elif isinstance(value, list | tuple):
         for inner in value:
             yield from _leaves(key, inner)

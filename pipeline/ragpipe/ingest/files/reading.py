@@ -13,9 +13,8 @@ from ragpipe.ingest.files.remembered import Remembered
 from ragpipe.ingest.files.walking import Found
 from ragpipe.ingest.offers import Offer, Suspicion, with_access
 from ragpipe.ingest.writer import Writer
-from ragpipe.records import RECOGNISED, Access, Document, Failure, Hidden
+from ragpipe.records import OPEN, RECOGNISED, Access, Document, Failure, Hidden
 from ragpipe.stored import access, points
-from ragpipe.stored.access import OPEN
 from ragpipe.stored.bookkeeping import FileEntry
 from ragpipe.stored.chunk import Provenance
 

@@ -13,10 +13,9 @@ from ragpipe.ingest.files.remembered import Remembered
 from ragpipe.ingest.files.walking import Found
 from ragpipe.ingest.offers import Suspicion
 from ragpipe.ingest.writer import Writer
-from ragpipe.records import Access
+from ragpipe.records import OPEN, Access
 from ragpipe.store.protocol import Store
 from ragpipe.stored import access, bookkeeping, points
-from ragpipe.stored.access import OPEN
 from ragpipe.stored.bookkeeping import FileEntry, enclosing
 
 _THREADS = 4

@@ -18,10 +18,9 @@ from ragpipe.ingest.files.remembered import RESTRICTING, Options, Remembered, Ro
 from ragpipe.ingest.files.survey import Survey, entries_under
 from ragpipe.ingest.offers import Offer, Suspicion
 from ragpipe.ingest.writer import Writer
-from ragpipe.records import Failure
+from ragpipe.records import OPEN, Failure
 from ragpipe.store.protocol import PAGE
 from ragpipe.stored import access, points
-from ragpipe.stored.access import OPEN
 from ragpipe.stored.bookkeeping import FileEntry, enclosing
 from ragpipe.stored.chunk import ChunkHead
 

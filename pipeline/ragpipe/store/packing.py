@@ -1,0 +1,68 @@
+"""How a folder index lays out a payload: in few values, under few indexes.
+
+The embedded engine takes as long to receive a value of any size as to store a short passage, and reads every payload
+again for each index that it builds. So the keyword fields that never change in place become words of one text, and all
+that no filter names becomes one JSON string.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from ragpipe.store import protocol
+
+WORDS = "words"
+FACETS = "facets"
+"""A point's values of `protocol.FACET_FIELD` as one keyword, since words cannot be listed."""
+PACKED = "packed"
+
+WORD_FIELDS = {"tenant_id": "<n", "codes": "<c", "tags": "<t", "scopes": "<s", "lookup": "<l"}
+"""How the words of each field begin."""
+INDEXES = {field: kind for field, kind in protocol.PAYLOAD_INDEXES.items() if field not in WORD_FIELDS} | {
+    FACETS: "keyword"
+}
+
+_KEPT_APART = frozenset(field.partition("[")[0] for field in INDEXES)
+_SPECIAL = re.compile(r"[\s%<>]")
+_encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder().decode
+
+
+def words(field: str, values: Sequence[str]) -> str:
+    """One word for each value. No word is a part of another."""
+    if _SPECIAL.search("".join(values)):
+        values = [_SPECIAL.sub(lambda special: f"%{ord(special[0]):04x}", value) for value in values]
+    opening = WORD_FIELDS[field]
+    return f"{opening}{f'> {opening}'.join(values)}>"
+
+
+def pack(payload: Mapping[str, Any]) -> dict[str, Any]:
+    rest = dict(payload)
+    stored = {name: rest.pop(name) for name in _KEPT_APART.intersection(rest)}
+    if faceted := rest.get(protocol.FACET_FIELD):
+        stored[FACETS] = _encode(faceted).decode()
+    stored[WORDS] = " ".join(
+        [
+            words(field, (values,) if isinstance(values, str) else values)
+            for field in WORD_FIELDS
+            if (values := rest.get(field, [])) != []
+        ]
+    )
+    stored[PACKED] = _encode(rest).decode()
+    return stored
+
+
+def unpack(stored: dict[str, Any], fields: Sequence[str] | None) -> dict[str, Any]:
+    """`stored` has neither `WORDS` nor `FACETS`. A field that was set in place later overrides its packed value."""
+    payload: dict[str, Any] = _decode(stored.pop(PACKED, "{}"))
+    payload.update(stored)
+    return payload if fields is None else {name: payload[name] for name in fields if name in payload}
+
+
+def facet_counts(packed_counts: Mapping[str, int]) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for values, count in packed_counts.items():
+        counts.update(dict.fromkeys(_decode(values), count))
+    return dict(counts)
