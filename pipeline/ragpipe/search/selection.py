@@ -84,9 +84,11 @@ class Selection:
             by_keyword.setdefault(choice.found.copy_keyword, []).append(choice)
         if not by_keyword:
             return
-        unseen = scope.holding(by_keyword).narrowed(Not(HasId(tuple(self._seen))))
+        seen = set(self._seen)
         with scope.watch.stage("fetch"):
-            for point in scope.store.scan(unseen.filter, ("source", "doc_id", "codes"), limit=_MOST_COPIES):
+            holders = scope.store.scan(scope.holding(by_keyword).filter, (), limit=_MOST_COPIES + len(seen))
+            unseen = [point.id for point in holders if point.id not in seen][:_MOST_COPIES]
+            for point in scope.store.scan(scope.among(unseen).filter, ("source", "doc_id", "codes")) if unseen else ():
                 alike = (choice for keyword in point.payload["codes"] for choice in by_keyword.get(keyword, ()))
                 any(choice.absorbs(point.payload["source"], point.payload["doc_id"]) for choice in alike)
 

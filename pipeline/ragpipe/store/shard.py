@@ -26,6 +26,7 @@ class Shard:
         self.path = path
         self.engine = edge.EdgeShard.load(str(path))
         self._counts: dict[object, int] = {}
+        self._universal: dict[filters.Filter, bool] = {}
         indexed = self.engine.info().payload_schema.keys()
         self._packed = packing.WORDS in indexed
         """Formats 1 and 2 are not. They are only ever read."""
@@ -87,6 +88,7 @@ class Shard:
         if key not in self._counts:
             if len(self._counts) > 100:
                 self._counts.clear()
+                self._universal.clear()
             request = edge.CountRequest(exact=True, filter=self._filter(where) if where else None)
             self._counts[key] = self.engine.count(request)
         return self._counts[key]
@@ -94,19 +96,20 @@ class Shard:
     def page(
         self, where: filters.Filter | None, fields: Sequence[str] | None, dense: bool, offset: Any, limit: int
     ) -> tuple[list[Point], Any]:
-        request = edge.ScrollRequest(
-            offset=offset,
-            limit=limit,
-            filter=self._filter(where) if where else None,
-            with_payload=_WHOLE_PAYLOAD if fields is None or fields else False,
-            with_vector=[DENSE] if dense else False,
-        )
-        records, following = self.engine.scroll(request)
-        found: list[Any] = records
-        return [
-            Point(_as_text(r.id), packing.unpack(r.payload or {}, fields), r.vector[DENSE] if dense else None)
-            for r in found
-        ], following
+        payload, vectors = _WHOLE_PAYLOAD if fields is None or fields else False, [DENSE] if dense else False
+        conditions, chunks_only = self._without_universal(where) if where else ((), False)
+        records: list[Any]
+        match conditions:
+            case [filters.HasId(ids)] if offset is None and len(ids) <= limit:
+                records, following = self.engine.retrieve(sorted(set(ids)), payload, vectors), None
+            case _:
+                among = self._all_of(conditions)
+                records, following = self.engine.scroll(edge.ScrollRequest(offset, limit, among, payload, vectors))
+        found = [
+            Point(_id_of(r), packing.unpack(r.payload or {}, fields), r.vector[DENSE] if dense else None)
+            for r in records
+        ]
+        return [p for p in found if not (chunks_only and p.id.startswith(protocol.BOOKKEEPING_IDS))], following
 
     def search(
         self, retrievers: Sequence[Retriever], fusion: EngineFusion | None, *, idf_is_right: bool
@@ -125,7 +128,7 @@ class Shard:
                 edge.QueryRequest(fusion.depth * len(parts), query=method, prefetches=prefetches, with_payload=False)
             )
         answers = self.engine.query_batch(edge.QueryBatchRequest(requests))
-        return [[(_as_text(point.id), point.score) for point in answer] for answer in answers]
+        return [[(_id_of(point), point.score) for point in answer] for answer in answers]
 
     def _retriever(self, retriever: Retriever, idf_is_right: bool) -> dict[str, Any]:
         where = self._unless_universal(retriever.filter)
@@ -145,17 +148,29 @@ class Shard:
 
     def _unless_universal(self, where: filters.Filter) -> edge.Filter | None:
         """For a request that only chunks can answer: drop an access filter that every chunk passes."""
-        if isinstance(where, filters.AllOf) and where.conditions[1:] and self._is_universal(where.conditions[0]):
-            return self._filter(filters.AllOf(*where.conditions[1:]))
-        return None if self._is_universal(where) else self._filter(where)
+        return self._all_of(self._without_universal(where)[0])
+
+    def _without_universal(self, where: filters.Filter) -> tuple[Sequence[filters.Filter], bool]:
+        """The conditions of `where`, less a first one that admits exactly the chunks; and whether there was one."""
+        conditions = where.conditions if isinstance(where, filters.AllOf) else (where,)
+        return (conditions[1:], True) if conditions and self._is_universal(conditions[0]) else (conditions, False)
+
+    def _all_of(self, conditions: Sequence[filters.Filter]) -> edge.Filter | None:
+        if len(conditions) > 1:
+            return self._filter(filters.AllOf(*conditions))
+        return self._filter(conditions[0]) if conditions else None
 
     def _is_universal(self, where: filters.Filter) -> bool:
         if not (isinstance(where, filters.AnyOf) and _is_gate(where.conditions[0])):
             return False
-        return self.count(where.conditions[0]) + self.count(protocol.BOOKKEEPING) == self.count()
+        gate = where.conditions[0]
+        if gate not in self._universal:
+            self._universal[gate] = self.count(gate) + self.count(protocol.BOOKKEEPING) == self.count()
+        return self._universal[gate]
 
     def _change(self, operation: edge.UpdateOperation) -> None:
         self._counts.clear()
+        self._universal.clear()
         self.engine.update(operation)
 
     def _index_new_fields(self, payloads: Sequence[Mapping[str, Any]]) -> None:
@@ -215,6 +230,8 @@ def _config(manifest: Manifest, *, merge: bool = True) -> edge.EdgeConfig:
         vectors={DENSE: dense} if dense else None,
         sparse_vectors={SPARSE: edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf, memory=terms)},
         on_disk_payload=True,
+        # A merged shard has one segment to search, and waking more threads takes a sixth of a search's time.
+        max_search_threads=1,
         hnsw_config=edge.HnswIndexConfig(**protocol.GRAPH),
         # The second segment is the empty one that takes new points.
         optimizers=edge.EdgeOptimizersConfig(default_segment_number=2 if merge else 1000),
@@ -225,8 +242,8 @@ def _is_gate(where: filters.Filter) -> bool:
     return isinstance(where, filters.Match) and where.key == protocol.BOOKKEEPING.key
 
 
-def _as_text(point: Any) -> str:
-    return _uuid_text(point.int)
+def _id_of(point: Any) -> str:
+    return _uuid_text(point.id.int)
 
 
 @functools.lru_cache(maxsize=20_000)
