@@ -9,7 +9,7 @@ import pytest
 from kit import MINILM, found, ragpipe, texts, write, write_records
 from ragpipe import Caller, Index, RagpipeError
 from ragpipe.filters import HasId
-from ragpipe.store import copies, embedded
+from ragpipe.store import embedded, files
 
 HR = Caller(groups=("hr",))
 
@@ -39,7 +39,7 @@ def built(tmp_path_factory):
 def copy(built, tmp_path):
     (tmp_path / "copy").mkdir()
     for name in ("index", "docs"):
-        copies.copy_shard(built / name, tmp_path / "copy" / name)
+        files.copy_shard(built / name, tmp_path / "copy" / name)
     return tmp_path / "copy/index"
 
 
@@ -48,7 +48,7 @@ def test_cutting_any_file_in_half_gives_the_same_answers_or_an_error_with_the_re
     names = [path.relative_to(built / "index") for path in (built / "index").rglob("*") if path.is_file()]
     for name in sorted(name for name in names if (built / "index" / name).stat().st_size):
         if not trial.exists():
-            copies.copy_shard(built / "index", trial)
+            files.copy_shard(built / "index", trial)
         before = {path: path.stat().st_mtime_ns for path in trial.rglob("*") if path.is_file()}
         os.truncate(trial / name, (trial / name).stat().st_size // 2)
         try:
@@ -60,7 +60,7 @@ def test_cutting_any_file_in_half_gives_the_same_answers_or_an_error_with_the_re
         if [path for path, time in before.items() if path.exists() and path.stat().st_mtime_ns != time] == [
             trial / name
         ]:
-            copies._copy_with_holes(built / "index" / name, trial / name)
+            files._copy_with_holes(built / "index" / name, trial / name)
         else:
             shutil.rmtree(trial)
     assert refused > 50

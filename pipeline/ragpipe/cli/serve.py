@@ -1,6 +1,7 @@
 """`ragpipe serve` and `ragpipe mcp`."""
 
 import os
+import signal
 import socket
 from pathlib import Path
 from typing import Any
@@ -54,6 +55,7 @@ def serve_command(
     if not (local or keys):
         raise UsageError(f"Serving on {host!r} would let others read the index. Give them API keys with --keys FILE.")
     with Index.open(location, collection) as index:
+        _close_on_termination(index)
         app = create_app(Backend(index, reranker, _language_model(), files_url), keys, local=local)
         index.search(_WARM_UP, rerank=reranker)
         try:
@@ -82,8 +84,20 @@ def mcp_command(location: str, collection: str, **options: Any) -> None:
 
     caller, reranker = take_caller(options), take_reranker(options)
     with Index.open(location, collection) as index:
+        _close_on_termination(index)
         index.search(_WARM_UP, caller=caller, rerank=reranker)
         create_server(Backend(index, reranker, _language_model()), caller).run()
+
+
+def _close_on_termination(index: Index) -> None:
+    """A service manager ends a server with SIGTERM, which would leave its private copy of the index behind."""
+
+    def terminate(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        index.close()
+        signal.raise_signal(number)
+
+    signal.signal(signal.SIGTERM, terminate)
 
 
 def _language_model() -> LanguageModel | None:

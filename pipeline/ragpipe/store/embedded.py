@@ -13,16 +13,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from ragpipe.errors import DamagedError, ReplacedError, StoreError, UsageError
 from ragpipe.filters import Filter, HasId
 from ragpipe.records import FORMAT, Manifest
-from ragpipe.store import copies, protocol
+from ragpipe.store import copies, files, protocol
 from ragpipe.store.folder import Folder
 from ragpipe.store.protocol import EngineFusion, Point, Retriever, Scored, Store, manifest_from_json, manifest_to_json
 from ragpipe.store.shard import Shard
-from ragpipe.store.state import OURS, SPARE_FILE, STATE_FILE, State, sizes_of
+from ragpipe.store.state import SPARE_FILE, STATE_FILE, State, sizes_of
 
 # The engine writes through memory maps, and a full disk would kill the process in the middle of a write.
 _RESERVE = 64 << 20
@@ -76,28 +74,13 @@ class EmbeddedStore:
 
     @contextmanager
     def writing(self, patience: float = 0) -> Iterator[None]:
-        folder = self._folder
-        lock = FileLock(folder.path / "write.lock")
-        try:
-            with folder.errors():
-                folder.path.mkdir(0o700, parents=True, exist_ok=True)
-                if not folder.exists and not all(OURS.fullmatch(entry.name) for entry in folder.path.iterdir()):
-                    raise StoreError(f"{self.name} holds other files and is not an index. Give --index a new folder.")
-                try:
-                    lock.acquire(patience, poll_interval=0.01)
-                except Timeout:
-                    raise StoreError(
-                        f"Another ingest is writing to {self.name}. Run this again when it ends."
-                    ) from None
-            folder.writing = True
+        with self._folder.write_lock(patience):
             try:
                 yield
                 if self._changes or self._only_added:
                     self._finish()
             finally:
-                folder.writing, self._only_added, self._changes = False, False, 0
-        finally:
-            lock.release(force=True)
+                self._only_added, self._changes = False, 0
 
     def publish(self) -> None:
         with self._open() as shard:
@@ -201,7 +184,7 @@ class EmbeddedStore:
                 return
             with folder.hold():
                 folder.unload()
-                copies.copy_shard(folder.shard_path(state.shard), copy)
+                files.copy_shard(folder.shard_path(state.shard), copy)
             rebuilt = copies.optimize(copy, json.dumps(state.manifest), merge=not midway)
             pristine = rebuilt or self._only_added or state.pristine
             state = replace(state, optimized=points, changes=0, unmerged=midway, pristine=pristine)

@@ -9,6 +9,7 @@ import shlex
 import shutil
 import tempfile
 import threading
+import time
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,13 +17,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from ragpipe.errors import DamagedError, RagpipeError, StoreError
 from ragpipe.store.copies import PrivateCopy
-from ragpipe.store.lease import Lease
+from ragpipe.store.lease import Lease, is_taken
 from ragpipe.store.shard import Shard
-from ragpipe.store.state import SPARE_FILE, STATE_FILE, State, damage, sizes_of
+from ragpipe.store.state import OURS, SPARE_FILE, STATE_FILE, State, damage, sizes_of
 
 _LARGEST_COPY = 4 << 30
+_LONG_RUN_LOCK = "long.lock"
+# A reader who has used the shard within this many seconds will probably need it again before an ingest ends.
+_BUSY = 2.0
 _in_use: weakref.WeakSet["Folder"] = weakref.WeakSet()
 _stopped_for_fork: list["Folder"] = []
 
@@ -41,10 +47,12 @@ class Folder:
 
     def _start(self) -> None:
         self._mutex = threading.RLock()
-        self._lease = Lease(self.path, self._mutex, self._on_release)
+        self._lease = Lease(self.path, self._mutex, self._on_request, self._on_release)
         self._holding = threading.local()
         self._shard: Shard | None = None
         self._copy: PrivateCopy | None = None
+        self._next_copy: PrivateCopy | None = None
+        self._last_used = 0.0
         self._handed_over: State | None = None
         self._last_read: tuple[object, State] | None = None
 
@@ -84,6 +92,33 @@ class Folder:
         return DamagedError(self.name, what, self.options)
 
     @contextmanager
+    def write_lock(self, patience: float) -> Iterator[None]:
+        """A run with no patience is an ingest or a rebuild. It tells readers that it may take long."""
+        lock, long_run = FileLock(self.path / "write.lock"), FileLock(self.path / _LONG_RUN_LOCK)
+        try:
+            with self.errors():
+                self.path.mkdir(0o700, parents=True, exist_ok=True)
+                if not self.exists and not all(OURS.fullmatch(entry.name) for entry in self.path.iterdir()):
+                    raise StoreError(f"{self.name} holds other files and is not an index. Give --index a new folder.")
+                try:
+                    lock.acquire(patience, poll_interval=0.01)
+                except Timeout:
+                    raise StoreError(
+                        f"Another ingest is writing to {self.name}. Run this again when it ends."
+                    ) from None
+                if not patience:
+                    with suppress(Timeout):
+                        long_run.acquire(1, poll_interval=0.01)
+            self.writing = True
+            try:
+                yield
+            finally:
+                self.writing = False
+        finally:
+            long_run.release(force=True)
+            lock.release(force=True)
+
+    @contextmanager
     def hold(self) -> Iterator[None]:
         """Inside, no other process or thread changes what this one sees."""
         with self._mutex:
@@ -93,6 +128,7 @@ class Folder:
                 if outermost:
                     with self.errors():
                         self._reach()
+                    self._last_used = time.monotonic()
                 yield
             finally:
                 self._holding.now = not outermost
@@ -154,9 +190,11 @@ class Folder:
         with self._mutex:
             # A Ctrl-C may have come at the very moment when `hold` was to reset this.
             self._holding.now = False
-            self._drop_copy()
-            self._lease.release()
-            self._handed_over = None
+            try:
+                self._lease.release()
+            finally:
+                self._drop_copy()
+                self._handed_over = None
 
     def _reach(self) -> None:
         if self._lease.wanted:
@@ -166,7 +204,7 @@ class Folder:
         if self._copy and not self.writing and self._copy.state.revision == (now := self.read_state()).revision:
             self.state = replace(self._copy.state, notes=now.notes)
             return
-        self._drop_copy()
+        self._drop_copy(in_background=True)
         if self.writing or os.access(self.path, os.W_OK):
             self._lease.acquire(self._on_acquire)
             if self._copy:
@@ -184,10 +222,27 @@ class Folder:
             self.check_files(now)
             self._copy = PrivateCopy(self.shard_path(now.shard), now)
 
+    def _on_request(self) -> None:
+        """A busy reader makes its copy before it lets an ingest in, so that its searches go on meanwhile."""
+        state = self.state
+        if self.writing or state.points is None or time.monotonic() - self._last_used > _BUSY:
+            return
+        with suppress(OSError):
+            if is_taken(self.path / _LONG_RUN_LOCK) and self._room_for_a_copy():
+                self._next_copy = PrivateCopy(self.shard_path(state.shard), state)
+
     def _on_release(self) -> None:
         if self._lease.wanted:
             self._handed_over = self.state
-        self.unload()
+        copy, self._next_copy = self._next_copy, None
+        # Another thread may have written during the copying. It changes the state first.
+        if copy and copy.state is not self.state:
+            copy.close()
+            copy = None
+        try:
+            self.unload()
+        finally:
+            self._copy = copy or self._copy
 
     def _copy_without_lease(self) -> None:
         """A writer with another view of the folder cannot be kept out, but it changes the state file first."""
@@ -203,10 +258,10 @@ class Folder:
     def _room_for_a_copy(self) -> bool:
         return self.size(self.state) < min(_LARGEST_COPY, shutil.disk_usage(tempfile.gettempdir()).free // 4)
 
-    def _drop_copy(self) -> None:
+    def _drop_copy(self, *, in_background: bool = False) -> None:
         if copy := self._copy:
             self._shard = self._copy = None
-            copy.close()
+            threading.Thread(target=copy.close).start() if in_background else copy.close()
 
 
 def _from_engine(error: BaseException) -> bool:

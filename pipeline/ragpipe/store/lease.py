@@ -22,10 +22,13 @@ _POLL = 0.01
 class Lease:
     """Use it only while holding `mutex`. The watcher takes the mutex too, so it lets go only between two uses."""
 
-    def __init__(self, folder: Path, mutex: threading.RLock, on_release: Callable[[], None]) -> None:
+    def __init__(
+        self, folder: Path, mutex: threading.RLock, on_request: Callable[[], None], on_release: Callable[[], None]
+    ) -> None:
+        """`on_request` runs without the mutex, so uses go on while the other process waits for it."""
         self.wanted = False
         """Another process is waiting, or the folder has been removed or replaced."""
-        self._folder, self._mutex, self._on_release = folder, mutex, on_release
+        self._folder, self._mutex, self._on_request, self._on_release = folder, mutex, on_request, on_release
         self._lock: FileLock | None = None
         self._ended = threading.Event()
         # Held while the watcher touches the folder, which may be deleted as soon as the lease is released.
@@ -71,6 +74,7 @@ class Lease:
             with self._probing:
                 if ended.is_set() or not self._is_wanted(locked):
                     continue
+                self._on_request()
                 self.wanted = True
             # A failure to flush here shows when the writer next opens the shard.
             with self._mutex, suppress(StoreError):
@@ -79,9 +83,15 @@ class Lease:
 
     def _is_wanted(self, locked: os.stat_result) -> bool:
         try:
-            if not os.path.samestat(locked, (self._folder / "open.lock").stat()):
-                return True
-            with FileLock(self._folder / "turn.lock").acquire(blocking=False):
-                return False
-        except OSError:  # Timeout is one.
+            replaced = not os.path.samestat(locked, (self._folder / "open.lock").stat())
+            return replaced or is_taken(self._folder / "turn.lock")
+        except OSError:
             return True
+
+
+def is_taken(lock: Path) -> bool:
+    try:
+        with FileLock(lock).acquire(blocking=False):
+            return False
+    except Timeout:
+        return True

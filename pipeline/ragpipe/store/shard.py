@@ -11,19 +11,20 @@ import qdrant_edge as edge
 
 from ragpipe import filters
 from ragpipe.records import Manifest, Sparse
-from ragpipe.store import packing, protocol
+from ragpipe.store import files, packing, protocol
 from ragpipe.store.protocol import DENSE, SPARSE, EngineFusion, Point, Retriever, Scored
 
 # To fuse, the engine runs every retriever a second time. Above this many points that is a third of a search.
 _MOST_POINTS_TO_FUSE = 20_000
 # These have about as many values as there are points, so loading their indexes into memory slows every opening.
-_MAPPED_FIELDS = (packing.FACETS, "ranges[].key", "ranges[].value", "modified")
+_MAPPED_FIELDS = (packing.FACETS, "lot", "ranges[].key", "ranges[].value", "modified")
 _WHOLE_PAYLOAD = edge.PayloadSelector.Exclude([packing.WORDS, packing.FACETS])
 
 
 class Shard:
     def __init__(self, path: Path) -> None:
         self.path = path
+        files.read_ahead(path)
         self.engine = edge.EdgeShard.load(str(path))
         self._counts: dict[object, int] = {}
         self._universal: dict[filters.Filter, bool] = {}
@@ -98,7 +99,7 @@ class Shard:
     ) -> tuple[list[Point], Any]:
         payload, vectors = _WHOLE_PAYLOAD if fields is None or fields else False, [DENSE] if dense else False
         conditions, chunks_only = self._without_universal(where) if where else ((), False)
-        records: list[Any]
+        records: Any
         match conditions:
             case [filters.HasId(ids)] if offset is None and len(ids) <= limit:
                 records, following = self.engine.retrieve(sorted(set(ids)), payload, vectors), None
@@ -218,11 +219,12 @@ class Shard:
 
 def _config(manifest: Manifest, *, merge: bool = True) -> edge.EdgeConfig:
     layout = manifest.layout
+    in_8_bits = edge.ScalarQuantizationConfig(edge.ScalarType.Int8, memory=edge.Memory.Cached)
     dense = manifest.model and edge.EdgeVectorParams(
         manifest.model.dimension,
         edge.Distance.Cosine,
         on_disk=layout.on_disk,
-        quantization_config=edge.ScalarQuantizationConfig(edge.ScalarType.Int8) if layout.quantize else None,
+        quantization_config=in_8_bits if layout.quantize else None,
     )
     # Mapped, not pinned: reading every term's list into memory of its own would be most of the time to open a shard.
     terms = edge.Memory.Cold if layout.on_disk else edge.Memory.Cached

@@ -12,7 +12,9 @@ from typing import Any
 STATE_FILE = "ragpipe.json"
 SPARE_FILE = f"{STATE_FILE}.spare"
 """A second copy, because the restrictions of paths cannot be worked out again from the files."""
-OURS = re.compile(r"ragpipe\.json.*|(?:open|turn|write)\.lock|shard-\d+|next|damaged|\.DS_Store|\.gitkeep|lost\+found")
+OURS = re.compile(
+    r"ragpipe\.json.*|(?:open|turn|write|long)\.lock|shard-\d+|next|damaged|\.DS_Store|\.gitkeep|lost\+found"
+)
 # The engine itself shortens or removes these. It notices if one of them is damaged, or works it out again.
 _REWRITTEN = re.compile(r"\.json$|journal|^wal/|\.tmp|\.atomicwrite")
 

@@ -1,0 +1,107 @@
+"""A reader and a writer on one folder. Two `Index` objects lock each other out just as two processes do."""
+
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+
+from kit import COMMAND, found, write
+from ragpipe import Caller, Index
+from ragpipe.store import copies, folder
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    """Where private copies go."""
+    (tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "scratch"))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    return tmp_path / "scratch"
+
+
+@pytest.fixture
+def reader(tmp_path, scratch, monkeypatch):
+    """It has just searched, and so has the shard open."""
+    monkeypatch.setattr(folder, "_BUSY", 600)
+    write(tmp_path / "docs/leave.txt", "有給休暇は前日までに申請する。")
+    with Index.open(tmp_path / "index") as index:
+        index.ingest(tmp_path / "docs", model="none")
+        assert found(index, "休暇") == ["docs/leave.txt"]
+        yield index
+
+
+@pytest.fixture
+def writer(tmp_path):
+    with Index.open(tmp_path / "index") as index:
+        yield index
+
+
+@pytest.fixture
+def copying(monkeypatch):
+    """Holds each private copy back, once its files are copied, until `may_end` is set."""
+    begun, real = threading.Event(), copies._failure_of
+    begun.may_end = threading.Event()
+
+    def held_back(*arguments):
+        cause = real(*arguments)
+        begun.set()
+        assert begun.may_end.wait(60)
+        return cause
+
+    monkeypatch.setattr(copies, "_failure_of", held_back)
+    yield begun
+    begun.may_end.set()
+
+
+def test_searches_go_on_while_the_reader_copies_the_index_for_an_ingest(reader, writer, copying, tmp_path, scratch):
+    write(tmp_path / "docs/travel.txt", "出張の旅費は月末に精算する。")
+    with ThreadPoolExecutor(2) as pool:
+        ingest = pool.submit(writer.ingest, tmp_path / "docs")
+        assert copying.wait(60)
+        assert pool.submit(found, reader, "休暇").result(30) == ["docs/leave.txt"]
+        copying.may_end.set()
+        assert ingest.result().added == 1
+    assert found(reader, "旅費") == ["docs/travel.txt"]
+    reader.close()
+    deadline = time.monotonic() + 30
+    while list(scratch.glob("ragpipe-copy-*")):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_a_copy_made_in_advance_never_shows_what_the_ingest_restricted(reader, writer, copying, tmp_path):
+    copying.may_end.set()
+    writer.ingest(tmp_path / "docs", acl=["hr"])
+    assert copying.is_set()
+    assert found(reader, "休暇") == []
+    assert found(reader, "休暇", caller=Caller(groups=("hr",))) == ["docs/leave.txt"]
+
+
+def test_an_add_does_not_wait_for_a_copy(reader, writer, copying):
+    copying.may_end.set()
+    writer.add([{"id": "travel", "text": "出張の旅費は月末に精算する。"}])
+    assert found(reader, "旅費") == ["travel"]
+    assert not copying.is_set()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process without a signal")
+def test_a_terminated_server_leaves_no_copy_behind(reader, tmp_path, scratch):
+    reader.close()
+    command = [*COMMAND, "serve", "--index", tmp_path / "index", "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as server:
+        try:
+            address = next(line for line in server.stderr if line.startswith(b"Serving on")).split()[-1].decode()
+            httpx.post(f"{address}search", json={"query": "休暇"}).raise_for_status()
+            assert found(reader, "休暇")
+            httpx.post(f"{address}search", json={"query": "休暇"}).raise_for_status()
+            assert list(scratch.glob("ragpipe-copy-*"))
+        finally:
+            server.terminate()
+    assert server.returncode == -signal.SIGTERM
+    assert list(scratch.glob("ragpipe-copy-*")) == []
