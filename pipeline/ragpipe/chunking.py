@@ -14,6 +14,7 @@ _SMALLEST_FIT = 40
 _LONGEST_HEADING = 200
 _OPENING = "「『（(［[【〈《〔｛{“‘"
 _CLOSING = "」』）)］]】〉》〕｝}”’"
+_NEVER_FIRST = frozenset(f"{_CLOSING}。、")
 _MARK = re.compile(rf"[{re.escape(_OPENING + _CLOSING)}、，,;；:：\s]|[。．！？!?]+|\.(?=\s)")
 _ARTICLE = re.compile(r"第?[\d〇一二三四五六七八九十百千]+条")
 # The next line has a paragraph's number or, in older acts, none: it is then neither indented nor marked as an item.
@@ -175,7 +176,7 @@ def _cut(text: str, start: int, limit: int, end: int) -> int:
 
 
 def _may_cut(text: str, position: int) -> bool:
-    return text[position - 1] not in _OPENING and text[position : position + 1] not in (*_CLOSING, "。", "、")
+    return text[position - 1] not in _OPENING and text[position : position + 1] not in _NEVER_FIRST
 
 
 def _between_words(text: str, position: int) -> bool:
