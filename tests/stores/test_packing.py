@@ -48,7 +48,11 @@ def test_a_keyword_matches_only_itself(shard, payloads, others):
     stored = [Point(point_id(number), {"gate": "open:", **payload}) for number, payload in enumerate(payloads)]
     shard.upsert(stored, None)
     assert found(shard, None, None) == stored
-    for wanted in (others, *([value] for payload in payloads for value in payload["tags"] + payload["codes"])):
+    for wanted in (
+        others,
+        [*others, *map(str, range(40))],
+        *([value] for payload in payloads for value in payload["tags"] + payload["codes"]),
+    ):
         holders = [point.id for point in stored if set(wanted) & set(point.payload["tags"])]
         assert [point.id for point in found(shard, Match("tags", tuple(wanted)))] == holders
         assert shard.count(Not(Match("tags", tuple(wanted)))) == len(stored) - len(holders)

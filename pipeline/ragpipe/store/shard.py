@@ -2,10 +2,10 @@
 
 import functools
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import qdrant_edge as edge
 
@@ -19,6 +19,11 @@ _MOST_POINTS_TO_FUSE = 20_000
 # These have about as many values as there are points, so loading their indexes into memory slows every opening.
 _MAPPED_FIELDS = (packing.FACETS, "lot", "ranges[].key", "ranges[].value", "modified")
 _WHOLE_PAYLOAD = edge.PayloadSelector.Exclude([packing.WORDS, packing.FACETS])
+_FEW_WORDS = 24
+_POINTS_OF_A_RARE_WORD = 50
+_MOST_ANSWERS = 100
+
+T = TypeVar("T")
 
 
 class Shard:
@@ -26,8 +31,7 @@ class Shard:
         self.path = path
         files.read_ahead(path)
         self.engine = edge.EdgeShard.load(str(path))
-        self._counts: dict[object, int] = {}
-        self._universal: dict[filters.Filter, bool] = {}
+        self._answers: dict[Hashable, Any] = {}
         indexed = self.engine.info().payload_schema.keys()
         self._packed = packing.WORDS in indexed
         """Formats 1 and 2 are not. They are only ever read."""
@@ -78,7 +82,6 @@ class Shard:
         return packing.facet_counts(counts) if self._packed else counts
 
     def count(self, where: filters.Filter | None = None) -> int:
-        """Counts are kept until our own next change: nobody else can write while the shard is open."""
         match where:
             # An access filter names the present moment, and so would never be asked for twice.
             case filters.AnyOf() if self._is_universal(where):
@@ -86,13 +89,9 @@ class Shard:
             case filters.AllOf(conditions=(filters.AnyOf() as first, *rest)) if self._is_universal(first):
                 where = filters.AllOf(first.conditions[0], *rest)
         key = where.conditions if isinstance(where, filters.AllOf) else where
-        if key not in self._counts:
-            if len(self._counts) > 100:
-                self._counts.clear()
-                self._universal.clear()
-            request = edge.CountRequest(exact=True, filter=self._filter(where) if where else None)
-            self._counts[key] = self.engine.count(request)
-        return self._counts[key]
+        return self._remembered(
+            ("count", key), lambda: self.engine.count(edge.CountRequest(True, self._filter(where) if where else None))
+        )
 
     def page(
         self, where: filters.Filter | None, fields: Sequence[str] | None, dense: bool, offset: Any, limit: int
@@ -165,13 +164,12 @@ class Shard:
         if not (isinstance(where, filters.AnyOf) and _is_gate(where.conditions[0])):
             return False
         gate = where.conditions[0]
-        if gate not in self._universal:
-            self._universal[gate] = self.count(gate) + self.count(protocol.BOOKKEEPING) == self.count()
-        return self._universal[gate]
+        return self._remembered(
+            ("universal", gate), lambda: self.count(gate) + self.count(protocol.BOOKKEEPING) == self.count()
+        )
 
     def _change(self, operation: edge.UpdateOperation) -> None:
-        self._counts.clear()
-        self._universal.clear()
+        self._answers.clear()
         self.engine.update(operation)
 
     def _index_new_fields(self, payloads: Sequence[Mapping[str, Any]]) -> None:
@@ -184,6 +182,24 @@ class Shard:
                 schema = kind(enable_hnsw=links, memory=memory)
                 self.engine.update(edge.UpdateOperation.create_field_index(field, schema))
 
+    def _any_of_many_words(self, field: str, values: Sequence[str]) -> Any:
+        """The engine tests a point against each word in turn, so many rare words are first turned into their points."""
+        condition = _any_word(field, values)
+        among = edge.Filter(must=[condition])
+        if self.engine.count(edge.CountRequest(exact=True, filter=among)) > _POINTS_OF_A_RARE_WORD * len(values):
+            return condition
+        holders, _ = self.engine.scroll(edge.ScrollRequest(limit=self.count() + 1, filter=among, with_payload=False))
+        return edge.HasIdCondition({holder.id for holder in holders})
+
+    def _remembered(self, question: Hashable, answer: Callable[[], T]) -> T:
+        """Answers are kept until our own next change: nobody else can write while the shard is open."""
+        if question not in self._answers:
+            found = answer()
+            if len(self._answers) >= _MOST_ANSWERS:
+                self._answers.clear()
+            self._answers[question] = found
+        return cast(T, self._answers[question])
+
     def _filter(self, where: filters.Filter) -> edge.Filter:
         condition = self._condition(where)
         return condition if isinstance(condition, edge.Filter) else edge.Filter(must=[condition])
@@ -194,9 +210,9 @@ class Shard:
                 # No point has the field. With no index to say so, the engine would read them all.
                 return edge.HasIdCondition(set())
             case filters.Match(key, values) if self._packed and key in packing.WORD_FIELDS:
-                if not values:
-                    return edge.HasIdCondition(set())
-                return edge.FieldCondition(packing.WORDS, match=edge.MatchTextAny(packing.words(key, values)))
+                if len(values) > _FEW_WORDS:
+                    return self._remembered(("words", where), lambda: self._any_of_many_words(key, values))
+                return _any_word(key, values) if values else edge.HasIdCondition(set())
             case filters.Match(key, values):
                 return edge.FieldCondition(key, match=edge.MatchAny(list(values)))
             case filters.Range(key, gt, gte, lt, lte):
@@ -238,6 +254,10 @@ def _config(manifest: Manifest, *, merge: bool = True) -> edge.EdgeConfig:
         # The second segment is the empty one that takes new points.
         optimizers=edge.EdgeOptimizersConfig(default_segment_number=2 if merge else 1000),
     )
+
+
+def _any_word(field: str, values: Sequence[str]) -> edge.FieldCondition:
+    return edge.FieldCondition(packing.WORDS, match=edge.MatchTextAny(packing.words(field, values)))
 
 
 def _is_gate(where: filters.Filter) -> bool:

@@ -185,7 +185,6 @@ def visible_to(caller: Caller) -> Filter:
         raise UsageError("The tenant and groups must be valid Unicode text.")
     guarded = AllOf(
         Match("gate", (f"guarded:{tenant}",)),
-        Match("tenant_id", (tenant,)),
         Match("acl", (_EVERYONE, *(_GROUP + group for group in caller.groups))),
         Range("classification", lte=caller.clearance),
         Range("valid_from", lte=now),
