@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -126,10 +127,26 @@ def bm25s(task: Task) -> Figures:
     return {"lexical_ingest_s": built, **times, "bm25_ndcg": task.ndcg(rankings)}
 
 
-def lancedb(task: Task) -> Figures:
-    """It is handed the baseline's vectors. For the large corpus, the fastest setting that reaches 0.98 recall."""
+def lance_database(task: Task) -> Any:
     os.environ["LANCEDB_LOG"] = "error"  # It would otherwise spend time on two warnings for each query.
     import lancedb as library
+
+    return library.connect(task.folder / "lancedb")
+
+
+def lance_ids(query: Any, ef: int = 0, refine: int = 0) -> list[str]:
+    query = query.ef(ef) if ef else query
+    query = query.refine_factor(refine) if refine else query
+    return query.select(["id", "text"]).limit(10).to_arrow()["id"].to_pylist()
+
+
+def lance_hybrid(table: Any, text: str, vector: Any, setting: Sequence[int]) -> list[str]:
+    return lance_ids(table.search(query_type="hybrid").text(text).vector(vector).distance_type("cosine"), *setting)
+
+
+def lancedb(task: Task) -> Figures:
+    """It is handed the baseline's vectors. For the large corpus, the fastest setting that reaches 0.98 recall."""
+    database = lance_database(task)
     import pyarrow as pa
     from lancedb.index import FTS, HnswSq
 
@@ -138,7 +155,7 @@ def lancedb(task: Task) -> Figures:
     column = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
     started = time.perf_counter()
     data = pa.table({"id": list(passages), "text": list(passages.values()), "vector": column})
-    table = library.connect(task.folder / "lancedb").create_table("passages", data)
+    table = database.create_table("passages", data)
     table.create_index(
         "text", config=FTS(base_tokenizer="icu", stem=False, remove_stop_words=False, ascii_folding=False)
     )
@@ -146,30 +163,20 @@ def lancedb(task: Task) -> Figures:
         table.create_index("vector", config=HnswSq(distance_type="cosine", num_partitions=1))
     figures = {"store_s": time.perf_counter() - started}
 
-    def ids_of(query: Any, ef: int = 0, refine: int = 0) -> list[str]:
-        query = query.ef(ef) if ef else query
-        query = query.refine_factor(refine) if refine else query
-        return query.select(["id", "text"]).limit(10).to_arrow()["id"].to_pylist()
-
     setting = (0, 0)
     if task.large:
         ids = np.array(list(passages))
         exact = [ids[np.argsort(-(vectors @ vector))[:10]] for _, vector in asked]
         for setting in ((32, 0), (64, 0), (64, 2), (128, 2), (256, 2), (512, 2)):
-            found = [ids_of(table.search(vector).distance_type("cosine"), *setting) for _, vector in asked]
+            found = [lance_ids(table.search(vector).distance_type("cosine"), *setting) for _, vector in asked]
             figures["recall"] = overlap(found, exact)
             if figures["recall"] >= 0.98:
                 break
 
-    def hybrid(pair: tuple[str, Any]) -> list[str]:
-        return ids_of(table.search(query_type="hybrid").text(pair[0]).vector(pair[1]).distance_type("cosine"), *setting)
-
-    times, rankings = latency("search", hybrid, asked)
-    keyword_times, keyword = latency("bm25", lambda text: ids_of(table.search(text, query_type="fts")), task.queries)
-    if task.large:
-        table.delete(f"id = '{next(iter(passages))}'")
-        figures |= latency("edited_search", hybrid, asked)[0]
-    return figures | times | keyword_times | {"hybrid_ndcg": task.ndcg(rankings), "bm25_ndcg": task.ndcg(keyword)}
+    (task.folder / "lancedb-setting.json").write_text(json.dumps(setting))
+    rankings = [lance_hybrid(table, *pair, setting) for pair in asked]
+    keyword_times, keyword = latency("bm25", lambda text: lance_ids(table.search(text, query_type="fts")), task.queries)
+    return figures | keyword_times | {"hybrid_ndcg": task.ndcg(rankings), "bm25_ndcg": task.ndcg(keyword)}
 
 
 def ragpipe_ingest(task: Task) -> Figures:
@@ -199,27 +206,48 @@ def ragpipe_query(task: Task) -> Figures:
         def documents(query: Any, **options: Any) -> list[str]:
             return list(dict.fromkeys(hit.doc_id for hit in index.search(query, **options).hits))
 
-        def search_alone(query: Any, **options: Any) -> list[str]:
-            query._terms.clear()  # LanceDB tokenizes on every pass too.
-            return documents(query, **options)
-
-        def by_rrf(query: Any) -> list[str]:
-            return search_alone(query, fusion="rrf")
-
         times, rankings = latency("hybrid", documents, task.queries)
         keyword_times, keyword = latency("bm25", lambda text: documents(text, mode="bm25"), task.queries)
-        # A dense search leaves its vector with the query, so the hybrid one that follows embeds nothing.
         prepared = [index.prepare(text) for text in task.queries]
         found = [documents(query, mode="dense") for query in prepared]
-        figures |= times | keyword_times | latency("search", search_alone, prepared)[0]
-        figures |= latency("rrf_search", by_rrf, prepared)[0]
+        figures |= times | keyword_times
         figures["recall"] = overlap(found, [documents(query, mode="dense", approximate=False) for query in prepared])
-        if task.large:
-            # Once anything has been deleted, IDF has to be counted over the live points for each query.
-            index.delete("warm-up.txt")
-            figures |= latency("edited_search", search_alone, prepared)[0]
-            figures |= latency("edited_rrf_search", by_rrf, prepared)[0]
     return figures | {"query_mb": peak.megabytes, "hybrid_ndcg": task.ndcg(rankings), "bm25_ndcg": task.ndcg(keyword)}
+
+
+def search(task: Task) -> Figures:
+    """Hybrid search given the vector, in LanceDB and in ragpipe. They take turns, so that both see the same machine."""
+    table, vectors = lance_database(task).open_table("passages"), np.load(task.folder / "queries.npy")
+    setting = json.loads((task.folder / "lancedb-setting.json").read_text())
+    with Index.open(task.folder / "index") as index:
+        prepared = [index.prepare(text) for text in task.queries]
+        for query in prepared:
+            index.search(query, mode="dense")  # This leaves its vector with the query.
+
+        def ours(number: int, **options: Any) -> None:
+            prepared[number]._terms.clear()  # LanceDB tokenizes on every pass too.
+            index.search(prepared[number], **options)
+
+        ways = {
+            "lancedb": lambda number: lance_hybrid(table, task.queries[number], vectors[number], setting),
+            "default": ours,
+            "rrf": partial(ours, fusion="rrf"),
+        }
+        figures = {"as built": in_turns(ways, len(prepared))}
+        if task.large:
+            table.delete("id = '0'")
+            index.delete("0")
+            figures["after a delete"] = in_turns(ways, len(prepared))
+    return figures
+
+
+def in_turns(ways: dict[str, Callable[[int], object]], count: int) -> Figures:
+    """Each way's median in milliseconds, over five passes in blocks of 50."""
+    times: dict[str, list[float]] = {name: [] for name in ways}
+    for start in [*range(0, count, 50)] * 5:
+        for name, way in ways.items():
+            times[name] += [seconds(partial(way, number)) for number in range(start, min(start + 50, count))]
+    return {name: 1000 * statistics.median(taken) for name, taken in times.items()}
 
 
 def ragpipe_fidelity(task: Task) -> Figures:

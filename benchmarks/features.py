@@ -84,6 +84,8 @@ def in_process(index: Index, texts: list[str]) -> Figures:
     figures |= timed("phrase", [f'"{query[:6].replace(chr(34), " ")}" {query[6:]}' for query in queries])
     figures["add_p50_ms"] = 1000 * seconds(lambda: index.add([{"id": f"a{next(numbers)}", "text": texts[0]}]), 21)
     index.add([{"id": f"hr{n}", "text": text[::-1], "acl": ["hr"]} for n, text in enumerate(texts[: len(texts) // 50])])
+    copies = [{"id": f"copy{n}", "text": text[::-1]} for n, text in enumerate(texts[: len(texts) // 50])]
+    figures["holding back copies, ms each"] = 1000 * seconds(lambda: index.add(copies)) / len(copies)
     figures |= timed("restricted", caller=Caller(groups=("hr",))) | timed("unprivileged")
     return {name: value for name, value in figures.items() if "p95" not in name}
 

@@ -24,7 +24,7 @@ from ragpipe.evaluation.datasets import load_dataset
 from ragpipe.models import DEFAULT_MODEL, load_embedder
 
 Results = dict[str, dict[str, Any]]
-SYSTEMS = ("baseline", "ragpipe_ingest", "ragpipe_query", "lancedb", "bm25s")
+SYSTEMS = ("baseline", "ragpipe_ingest", "lancedb", "ragpipe_query", "search", "bm25s")
 
 
 def contest(folder: Path, systems: tuple[str, ...], *task: object) -> Results:
@@ -52,10 +52,10 @@ def targets(result: dict[str, Any]) -> Iterator[tuple[str, float, str, float]]:
     yield "lexical ingest, times rank_bm25's time", 1 / faster("small", "baseline", "lexical_ingest_s"), "<=", 3
     yield "hybrid query, times faster than the baseline", faster("small", "baseline", "hybrid_p50_ms"), ">=", 3
     for size in {"small", "large"} & result.keys():
-        theirs = result[size]["lancedb"]["search_p50_ms"]
-        for figure, value in result[size]["ragpipe"].items():
-            if figure.endswith("search_p50_ms"):
-                yield f"{size}: {figure}, times faster than LanceDB", theirs / value, ">=", 3 if "rrf" in figure else 2
+        for state, times in result[size]["search"].items():
+            for fusion, bound in (("default", 2), ("rrf", 3)):
+                ratio = times["lancedb"] / times[fusion]
+                yield f"{size}, {state}: {fusion} search, times faster than LanceDB", ratio, ">=", bound
     yield "cold query, times faster than the baseline", faster("small", "baseline", "cold_s"), ">=", 6
     yield "lowest cosine to fp32", ours["lowest_cosine"], ">=", 0.999
     yield "change in nDCG@10 from fp32", abs(ours["ndcg_change"]), "<=", 0.002
