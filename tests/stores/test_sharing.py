@@ -7,6 +7,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, nullcontext
 
 import httpx
 import pytest
@@ -14,6 +15,7 @@ import pytest
 from kit import COMMAND, found, write
 from ragpipe import Caller, Index
 from ragpipe.store import copies, folder
+from ragpipe.store.embedded import EmbeddedStore
 
 
 @pytest.fixture
@@ -105,3 +107,42 @@ def test_a_terminated_server_leaves_no_copy_behind(reader, tmp_path, scratch):
             server.terminate()
     assert server.returncode == -signal.SIGTERM
     assert list(scratch.glob("ragpipe-copy-*")) == []
+
+
+def test_closing_waits_for_an_outdated_copy_to_be_removed(reader, writer, tmp_path, scratch, monkeypatch):
+    real = copies.PrivateCopy.close
+    monkeypatch.setattr(copies.PrivateCopy, "close", lambda copy: (time.sleep(0.5), real(copy)))
+    writer.ingest(tmp_path / "docs", acl=["hr"])
+    assert list(scratch.glob("ragpipe-copy-*"))
+    assert found(reader, "休暇") == []
+    reader.close()
+    assert list(scratch.glob("ragpipe-copy-*")) == []
+
+
+KILLED_BEFORE_IT_PUBLISHES = """
+import os, sys
+from ragpipe import Index
+from ragpipe.store.embedded import EmbeddedStore
+EmbeddedStore.publish = lambda store: os._exit(9)
+Index.open(sys.argv[1]).ingest(sys.argv[2], acl=["hr"])
+"""
+
+
+@pytest.mark.parametrize("next_run_has_begun", [False, True])
+@pytest.mark.parametrize("read_only", [False, True])
+def test_a_copy_is_given_up_when_the_ingest_is_killed(
+    reader, tmp_path, scratch, monkeypatch, read_only, next_run_has_begun
+):
+    if read_only:
+        reader.close()
+        monkeypatch.setattr(folder.os, "access", lambda *_: False)
+        assert found(reader, "休暇")
+    command = [sys.executable, "-c", KILLED_BEFORE_IT_PUBLISHES, tmp_path / "index", tmp_path / "docs"]
+    assert subprocess.run(command, check=False).returncode == 9
+    assert list(scratch.glob("ragpipe-copy-*"))
+    with closing(EmbeddedStore(tmp_path / "index")) as store, store.writing() if next_run_has_begun else nullcontext():
+        store.close()
+        assert found(reader, "休暇") == []
+        assert found(reader, "休暇", caller=Caller(groups=("hr",))) == ["docs/leave.txt"]
+        monkeypatch.setattr(folder, "PrivateCopy", None)
+        assert found(reader, "休暇") == [], "and it is not copied again for each search"

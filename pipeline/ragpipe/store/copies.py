@@ -22,9 +22,9 @@ _PREFIX = "ragpipe-copy-"
 class PrivateCopy:
     """A shard in the temporary folder that only this process opens, and the state that it was copied in."""
 
-    def __init__(self, original: Path, state: State) -> None:
+    def __init__(self, original: Path, state: State, *, after_a_broken_run: bool = False) -> None:
         _remove_abandoned()
-        self.state = state
+        self.state, self.after_a_broken_run = state, after_a_broken_run
         self._folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
         self._lock = FileLock(self._folder / "owner.lock", thread_local=False)
         self._shard: Shard | None = None

@@ -8,7 +8,7 @@ import sys
 import time
 import uuid
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -75,6 +75,11 @@ class EmbeddedStore:
     @contextmanager
     def writing(self, patience: float = 0) -> Iterator[None]:
         with self._folder.write_lock(patience):
+            # Readers would take a run that broke off for this one, and wait for it to publish.
+            with suppress(StoreError):
+                if self._folder.read_state().points is None:
+                    with self._folder.hold():
+                        self._folder.change(revision=uuid.uuid4().hex)
             try:
                 yield
                 if self._changes or self._only_added:

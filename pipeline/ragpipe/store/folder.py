@@ -1,7 +1,8 @@
 """Reaching the shard of a folder index, which the engine lets only one process open, and only for writing.
 
 A process normally opens the shard itself, under the lease. A reader who keeps having to hand it over, or who may not
-write to the folder, reads a private copy instead, for as long as the index's revision stays the same.
+write to the folder, reads a private copy instead, for as long as the index's revision stays the same
+and no run breaks off.
 """
 
 import os
@@ -26,7 +27,9 @@ from ragpipe.store.shard import Shard
 from ragpipe.store.state import OURS, SPARE_FILE, STATE_FILE, State, damage, sizes_of
 
 _LARGEST_COPY = 4 << 30
-_LONG_RUN_LOCK = "long.lock"
+_WRITE_LOCK, _LONG_RUN_LOCK = "write.lock", "long.lock"
+# A reader who looks whether a lock is taken holds it for a moment.
+_LEAST_PATIENCE = 0.5
 # A reader who has used the shard within this many seconds will probably need it again before an ingest ends.
 _BUSY = 2.0
 _in_use: weakref.WeakSet["Folder"] = weakref.WeakSet()
@@ -52,6 +55,7 @@ class Folder:
         self._shard: Shard | None = None
         self._copy: PrivateCopy | None = None
         self._next_copy: PrivateCopy | None = None
+        self._removal: threading.Thread | None = None
         self._last_used = 0.0
         self._handed_over: State | None = None
         self._last_read: tuple[object, State] | None = None
@@ -94,21 +98,21 @@ class Folder:
     @contextmanager
     def write_lock(self, patience: float) -> Iterator[None]:
         """A run with no patience is an ingest or a rebuild. It tells readers that it may take long."""
-        lock, long_run = FileLock(self.path / "write.lock"), FileLock(self.path / _LONG_RUN_LOCK)
+        lock, long_run = FileLock(self.path / _WRITE_LOCK), FileLock(self.path / _LONG_RUN_LOCK)
         try:
             with self.errors():
                 self.path.mkdir(0o700, parents=True, exist_ok=True)
                 if not self.exists and not all(OURS.fullmatch(entry.name) for entry in self.path.iterdir()):
                     raise StoreError(f"{self.name} holds other files and is not an index. Give --index a new folder.")
                 try:
-                    lock.acquire(patience, poll_interval=0.01)
+                    lock.acquire(max(patience, _LEAST_PATIENCE), poll_interval=0.01)
                 except Timeout:
                     raise StoreError(
                         f"Another ingest is writing to {self.name}. Run this again when it ends."
                     ) from None
                 if not patience:
                     with suppress(Timeout):
-                        long_run.acquire(1, poll_interval=0.01)
+                        long_run.acquire(_LEAST_PATIENCE, poll_interval=0.01)
             self.writing = True
             try:
                 yield
@@ -195,13 +199,15 @@ class Folder:
             finally:
                 self._drop_copy()
                 self._handed_over = None
+                if self._removal:
+                    self._removal.join()
 
     def _reach(self) -> None:
         if self._lease.wanted:
             self._lease.release()
         if self._lease.held:
             return
-        if self._copy and not self.writing and self._copy.state.revision == (now := self.read_state()).revision:
+        if self._copy and not self.writing and self._still_holds(self._copy, now := self.read_state()):
             self.state = replace(self._copy.state, notes=now.notes)
             return
         self._drop_copy(in_background=True)
@@ -212,6 +218,18 @@ class Folder:
         else:
             self._copy_without_lease()
 
+    def _still_holds(self, copy: PrivateCopy, now: State) -> bool:
+        """A run that broke off has changed the index, and will never say so with a new revision."""
+        return copy.state.revision == now.revision and (copy.after_a_broken_run or not self._has_broken_off(now))
+
+    def _has_broken_off(self, state: State) -> bool:
+        return state.points is None and not is_taken(self.path / _WRITE_LOCK)
+
+    def _make_copy(self) -> None:
+        state = self.state
+        self.check_files(state)
+        self._copy = PrivateCopy(self.shard_path(state.shard), state, after_a_broken_run=self._has_broken_off(state))
+
     def _on_acquire(self) -> None:
         self._last_read = None
         self.state = now = self.read_state()
@@ -219,8 +237,7 @@ class Folder:
         # A change that has ended is no reason for a copy: it may be one of many, and each would need a new one.
         contended = before and (before.revision == now.revision or now.points is None) and now.revision
         if contended and not self.writing and self._room_for_a_copy():
-            self.check_files(now)
-            self._copy = PrivateCopy(self.shard_path(now.shard), now)
+            self._make_copy()
 
     def _on_request(self) -> None:
         """A busy reader makes its copy before it lets an ingest in, so that its searches go on meanwhile."""
@@ -248,8 +265,7 @@ class Folder:
         """A writer with another view of the folder cannot be kept out, but it changes the state file first."""
         for _ in range(3):
             self.state = self.read_state()
-            self.check_files(self.state)
-            self._copy = PrivateCopy(self.shard_path(self.state.shard), self.state)
+            self._make_copy()
             if self.read_state() == self.state:
                 return
             self._drop_copy()
@@ -261,7 +277,14 @@ class Folder:
     def _drop_copy(self, *, in_background: bool = False) -> None:
         if copy := self._copy:
             self._shard = self._copy = None
-            threading.Thread(target=copy.close).start() if in_background else copy.close()
+            if not in_background:
+                copy.close()
+                return
+            if self._removal:
+                self._removal.join()
+            removal = threading.Thread(target=copy.close, daemon=False)
+            removal.start()
+            self._removal = removal
 
 
 def _from_engine(error: BaseException) -> bool:

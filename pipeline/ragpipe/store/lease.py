@@ -5,6 +5,7 @@ The holder keeps `open.lock`. Whoever wants it first takes `turn.lock` and keeps
 """
 
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -90,8 +91,17 @@ class Lease:
 
 
 def is_taken(lock: Path) -> bool:
+    """Except on Windows, this needs no right to write, and two who ask at once do not see each other."""
     try:
-        with FileLock(lock).acquire(blocking=False):
-            return False
-    except Timeout:
+        if sys.platform == "win32":
+            FileLock(lock).acquire(blocking=False).lock.release()
+        else:
+            import fcntl
+
+            with lock.open("rb", buffering=0) as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except (Timeout, BlockingIOError, PermissionError):
         return True
+    return False
