@@ -1,6 +1,7 @@
 """The contract for access control and metadata filters, on both stores."""
 
 import json
+import operator
 import random
 from datetime import date
 
@@ -178,3 +179,15 @@ def test_where(load):
     for clause in ("部署", "price>abc", " " * 5000):
         with pytest.raises(UsageError):
             index.search("休暇", where=clause)
+
+
+def test_a_range_tells_apart_integers_that_are_the_same_float(load):
+    chance = random.Random(5)
+    centres = [2**53, 2**60, -(2**62), *(chance.randrange(2**53, 2**64 - 5000) for _ in range(5))]
+    numbers = [centre + chance.randint(-reach, reach) for centre in centres for reach in (0, 2, 200, 3000)]
+    index = load([{"text": "休暇", "t": number} for number in numbers])
+    signs = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+    for bound in numbers[::5]:
+        for sign, holds in signs.items():
+            hits = index.search("休暇", k=len(numbers), where=f"t{sign}{bound}").hits
+            assert {hit.doc_id for hit in hits} == {f"d{n}" for n, t in enumerate(numbers) if holds(t, bound)}

@@ -66,17 +66,27 @@ def _clause(clause: str) -> Filter:
     parts = [part.strip() for part in _OPERATOR.split(clause, maxsplit=1)]
     if len(parts) < 3 or not parts[0]:
         raise UsageError(f"Cannot read the condition {clause!r}. Write key=value, 'key in a,b' or 'key>=10'.")
-    key, operator, value = parts
-    if operator == "in":
+    key, sign, value = parts
+    if sign == "in":
         return _equals(key, [member.strip() for member in value.split(",")])
-    if operator not in _BOUNDS:
-        return Not(_equals(key, [value])) if operator == "!=" else _equals(key, [value])
+    if sign not in _BOUNDS:
+        return Not(_equals(key, [value])) if sign == "!=" else _equals(key, [value])
     kind, bound = "number", _number(value)
     if bound is None:
-        kind, bound = "date", dates.timestamp(value, end=operator in ("<=", ">"), zone=UTC)
+        kind, bound = "date", dates.timestamp(value, end=sign in ("<=", ">"), zone=UTC)
     if bound is None:
-        raise UsageError(f"In {clause!r}, {operator} needs a number, or a date such as 2026-04-01.")
-    return _within(key, kind, Range("value", **{_BOUNDS[operator]: bound}))
+        raise UsageError(f"In {clause!r}, {sign} needs a number, or a date such as 2026-04-01.")
+    if 2**53 <= abs(bound) <= 2**64 and "." not in value:
+        return _beyond_long_integer(key, sign, int(value.replace(",", "")))
+    return _within(key, kind, Range("value", **{_BOUNDS[sign]: bound}))
+
+
+def _beyond_long_integer(key: str, sign: str, bound: int) -> Filter:
+    """Ranges are on floats, and the engine may round one to the next. So the bound's neighbours are found by tags."""
+    direction, step = 1 if sign[0] == ">" else -1, int(math.ulp(bound * 1.01))
+    first = bound if sign.endswith("=") else bound + direction
+    near = Match("tags", tuple(tag(key, first + direction * distance) for distance in range(5 * step)))
+    return AnyOf(near, _within(key, "number", Range("value", **{_BOUNDS[sign[0]]: bound + direction * 2.0 * step})))
 
 
 def _equals(key: str, values: Sequence[object]) -> Filter:
