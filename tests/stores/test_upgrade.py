@@ -4,8 +4,10 @@ The archive has a dense model, a restricted folder, a file with remembered colum
 """
 
 import json
+import os
 import tarfile
 from contextlib import closing, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -72,6 +74,14 @@ def test_it_answers_at_once_and_the_next_ingest_upgrades_it_without_embedding(ol
     assert (counts(report), report.embedded, report.failed) == ((0, 0, 3, 0), 0, [])
     assert old.status()["format"] == FORMAT
     assert_as_it_was(old)
+
+
+def test_files_that_the_upgrade_does_not_read_are_found_by_their_time(old, tmp_path):
+    os.utime(tmp_path / "docs/leave.md", (0, datetime(2025, 6, 15, tzinfo=UTC).timestamp()))
+    for upgrade in (old.reindex, lambda: old.ingest(tmp_path / "docs")):
+        upgrade()
+        assert found(old, "休暇", since="2025-06-01") == ["docs/leave.md"]
+        assert found(old, "休暇", since="2025-07-01") == []
 
 
 def test_a_restricted_folder_that_is_renamed_before_the_upgrade_keeps_its_options(old, tmp_path):

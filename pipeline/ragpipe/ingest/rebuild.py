@@ -2,7 +2,9 @@
 
 from array import array
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import astuple, replace
+from pathlib import Path
 
 from ragpipe.encoders import Encoders
 from ragpipe.errors import StoreError
@@ -104,6 +106,9 @@ def _entries_in_format_1(store: Store, remembered: Remembered) -> Iterator[FileE
             path = paths.absolute(sync["origin"], store.home)
             source = path.rpartition("/")[2] if sync["imported"] else point.payload["source"]
             entry = FileEntry(sync["origin"], source, remembered.access(path), sync["file"])
+            # Nor has it the files' times, and `since` would pass over every file until it is read again.
+            with suppress(OSError):
+                entry = replace(entry, modified=Path(path).stat().st_mtime, time_in_entry=True)
             yield replace(entry, records=bool(point.payload["place"]))
 
 
