@@ -64,6 +64,10 @@ def install(extra: str) -> None:
     with_uv = "no-index" not in settings and succeeds([*pip, "uv"]) and succeeds(uv + project, **variables)
     if not (with_uv or succeeds(pip + project)):
         sys.exit("error: the installation failed, for the reason above. docs/install.md lists the supported platforms.")
+    if sys.dont_write_bytecode:
+        # Python would compile each library again for every command and worker. Some hold files that do not compile.
+        compile_all = [PYTHON, "-m", "compileall", "-qq", "-j0", ENVIRONMENT, HERE / "pipeline"]
+        subprocess.run(compile_all, capture_output=True, check=False)
     done.write_text(digest + extra)
 
 
