@@ -10,10 +10,12 @@ import argparse
 import itertools
 import json
 import shlex
+import statistics
 import subprocess
 import sys
 import tempfile
 import uuid
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -73,6 +75,16 @@ def commands(address: tuple[str, str], scratch: Path, texts: list[str]) -> Figur
     return figures | {name: seconds(action) for name, action in long.items()}
 
 
+def first_ingests_in_turns(corpus: Path, earlier: list[str]) -> Figures:
+    """The median of five each, since a shared machine's pace drifts."""
+    commands = {"first ingest": RAGPIPE, "first ingest, earlier": earlier}
+    times: dict[str, list[float]] = {name: [] for name in commands}
+    for _, (name, command) in itertools.product(range(5), commands.items()):
+        with tempfile.TemporaryDirectory() as folder:
+            times[name].append(seconds(partial(run, *command, "ingest", corpus, "--model", "none", "--index", folder)))
+    return {name: statistics.median(taken) for name, taken in times.items()} | {"each first ingest": times}
+
+
 def in_process(index: Index, texts: list[str]) -> Figures:
     """Milliseconds."""
     queries, numbers = large_corpus.queries(texts, 100), itertools.count()
@@ -109,9 +121,7 @@ def main() -> None:
                 finally:
                     index.destroy()
             if options.earlier:
-                command = [*shlex.split(options.earlier), "ingest", scratch / "records.jsonl", "--model", "none"]
-                command += ["--index", scratch / "earlier"]
-                figures["first ingest, earlier"] = seconds(lambda command=command: run(*command))
+                figures |= first_ingests_in_turns(scratch / "records.jsonl", shlex.split(options.earlier))
         print(json.dumps({"records": size, **figures}), flush=True)
 
 

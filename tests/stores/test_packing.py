@@ -18,7 +18,17 @@ from ragpipe.stored import points
 MANIFEST = Manifest(None, "ja", 2, "", 800)
 # What could end a word, pass for the start of one or for an escape, or be folded by a tokenizer.
 AWKWARD = st.sampled_from(
-    [*" \t\n\0\x1c\x85\xa0\u2028\u3000<>%,.-aAａé人", "e\u0301", "<t", "<c", "> <t", "%0020", "the", "x" * 300]
+    [
+        *" \t\n\0\x1c\x85\xa0\u2028\u3000<>%,.-aAａé人",
+        *'"`\\^',
+        "e\u0301",
+        "<t",
+        "<c",
+        "> <t",
+        "%0020",
+        "the",
+        "x" * 300,
+    ]
 )
 VALUES = st.lists(st.lists(AWKWARD, max_size=3).map("".join), max_size=4)
 PAYLOADS = st.lists(st.fixed_dictionaries({"tags": VALUES, "codes": VALUES, "scopes": VALUES}), min_size=1, max_size=6)

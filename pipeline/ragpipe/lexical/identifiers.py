@@ -1,6 +1,8 @@
 """Find product codes, error codes and article numbers in folded text."""
 
+import functools
 import re
+from itertools import filterfalse
 
 from ragpipe.lexical.folding import arabic
 
@@ -33,17 +35,16 @@ _CALLED_A_CODE = re.compile(
 def terms(folded: str) -> list[str]:
     """Each identifier whole and in its joined parts. The word splitter supplies the runs of letters and digits."""
     found = _legal(folded)
-    for run in _RUN.findall(folded):
-        if not (run.isalpha() or run.isdigit()):
-            parts = _JOINER.split(run)
-            spellings = [_canonical(run), "".join(parts), *parts]
-            found += dict.fromkeys(s for s in spellings if s == spellings[0] or not (s in parts and _plain(s)))
+    for run in _mixed_runs(folded):
+        parts = _JOINER.split(run)
+        spellings = [_canonical(run), "".join(parts), *parts]
+        found += dict.fromkeys(s for s in spellings if s == spellings[0] or not (s in parts and _plain(s)))
     return found
 
 
 def codes(folded: str) -> list[str]:
     """The identifiers that name one thing exactly, each in the one spelling that its variants share."""
-    runs = (run for run in _RUN.findall(folded) if len(run) <= _LONGEST and not _plain(run))
+    runs = (run for run in _mixed_runs(folded) if len(run) <= _LONGEST)
     named = [
         _canonical(run) for run in runs if "_" in run or (any(map(str.isdigit, run)) and not _QUANTITY.fullmatch(run))
     ]
@@ -65,6 +66,11 @@ def _legal(folded: str) -> list[str]:
     if "条" not in folded and "様式" not in folded:
         return appendices
     return [form or f"第{article}" for article, form in _LEGAL.findall(folded)] + appendices
+
+
+@functools.lru_cache(maxsize=4)  # A passage's terms and its codes start from the same text, as a rule.
+def _mixed_runs(folded: str) -> tuple[str, ...]:
+    return tuple(filterfalse(str.isdigit, filterfalse(str.isalpha, _RUN.findall(folded))))
 
 
 def _plain(run: str) -> bool:
