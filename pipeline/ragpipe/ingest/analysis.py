@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 
 Terms = tuple[bm25.Counts, list[str]]
 
-_BATCH_CHARACTERS = 50_000
+_BATCH_CHARACTERS = 100_000
 # Analysing this many batches takes about as long as starting a worker.
-_BATCHES_BEFORE_WORKERS = 3
+_BATCHES_BEFORE_WORKERS = 1
 # The planning process keeps no more than this many busy.
 _MOST_WORKERS = 4
 _SECONDS_A_BATCH = 600.0

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ragpipe.errors import DamagedError, ReplacedError, StoreError, UsageError
-from ragpipe.filters import Filter, HasId
+from ragpipe.filters import Filter
 from ragpipe.records import FORMAT, Manifest
 from ragpipe.store import copies, files, protocol
 from ragpipe.store.folder import Folder
@@ -130,9 +130,10 @@ class EmbeddedStore:
 
     def upsert(self, points: Sequence[Point], *, replacing: Filter | None = None) -> None:
         with self._changing(len(points), _RESERVE) as shard:
-            if self._only_added and (chunks := _chunks_among([point.id for point in points])):
-                self._only_added = not shard.count(HasId(chunks))
+            only_added, self._only_added, before = self._only_added, False, shard.size()
             shard.upsert(points, replacing)
+            all_new = shard.size() == before + len(points)
+            self._only_added = only_added and (all_new or not _chunks_among([point.id for point in points]))
 
     def delete(self, ids: Sequence[str]) -> None:
         with self._changing(len(ids), _RESERVE // 8) as shard:

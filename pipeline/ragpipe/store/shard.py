@@ -81,6 +81,10 @@ class Shard:
         counts = {str(hit.value): hit.count for hit in self.engine.facet(request).hits if hit.count}
         return packing.facet_counts(counts) if self._packed else counts
 
+    def size(self) -> int:
+        """The number of points, which unlike `count` does not visit each."""
+        return int(self.engine.info().points_count)
+
     def count(self, where: filters.Filter | None = None) -> int:
         match where:
             # An access filter names the present moment, and so would never be asked for twice.
