@@ -70,7 +70,7 @@ class Retriever:
     @property
     def beam(self) -> int:
         """The width of an approximate dense search."""
-        return max(256, self.limit)
+        return max(512, self.limit)
 
 
 @dataclass(frozen=True, slots=True)

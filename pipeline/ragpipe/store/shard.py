@@ -190,9 +190,10 @@ class Shard:
         """The engine tests a point against each word in turn, so many rare words are first turned into their points."""
         condition = _any_word(field, values)
         among = edge.Filter(must=[condition])
-        if self.engine.count(edge.CountRequest(exact=True, filter=among)) > _POINTS_OF_A_RARE_WORD * len(values):
+        count = self.engine.count(edge.CountRequest(exact=True, filter=among))
+        if count > _POINTS_OF_A_RARE_WORD * len(values):
             return condition
-        holders, _ = self.engine.scroll(edge.ScrollRequest(limit=self.count() + 1, filter=among, with_payload=False))
+        holders, _ = self.engine.scroll(edge.ScrollRequest(limit=count + 1, filter=among, with_payload=False))
         return edge.HasIdCondition({holder.id for holder in holders})
 
     def _remembered(self, question: Hashable, answer: Callable[[], T]) -> T:
