@@ -21,11 +21,15 @@ PACKED = "packed"
 
 WORD_FIELDS = {"tenant_id": "<n", "codes": "<c", "tags": "<t", "scopes": "<s", "lookup": "<l"}
 """How the words of each field begin."""
+ONLY_AS_WORDS = "tags"
+"""A wide sheet has hundreds for each chunk, and they are seldom read back."""
 INDEXES = {field: kind for field, kind in protocol.PAYLOAD_INDEXES.items() if field not in WORD_FIELDS} | {
     FACETS: "keyword"
 }
 
 _KEPT_APART = frozenset(field.partition("[")[0] for field in INDEXES)
+_TAG = re.compile(f"{WORD_FIELDS[ONLY_AS_WORDS]}([^>]*)>")
+_ESCAPED = re.compile("%(....)")
 _SPECIAL = re.compile(r"[\s%<>]")
 _to_json, _from_json = msgspec.json.Encoder().encode, msgspec.json.Decoder().decode
 # The engine keeps a payload as JSON too, and escaping each quote and backslash takes a seventh of its time to index.
@@ -53,13 +57,18 @@ def pack(payload: Mapping[str, Any]) -> dict[str, Any]:
             if (values := rest.get(field, [])) != []
         ]
     )
+    if rest.get(ONLY_AS_WORDS):
+        del rest[ONLY_AS_WORDS]
     stored[PACKED] = _encode(rest)
     return stored
 
 
 def unpack(stored: dict[str, Any], fields: Sequence[str] | None) -> dict[str, Any]:
-    """`stored` has neither `WORDS` nor `FACETS`. A field that was set in place later overrides its packed value."""
+    """A field that was set in place later overrides its packed value."""
     payload: dict[str, Any] = _decode(stored.pop(PACKED, "{}"))
+    if WORDS in stored and (tags := _TAG.findall(stored.pop(WORDS))):
+        payload[ONLY_AS_WORDS] = [_ESCAPED.sub(lambda code: chr(int(code[1], 16)), tag) for tag in tags]
+    stored.pop(FACETS, None)
     payload.update(stored)
     return payload if fields is None else {name: payload[name] for name in fields if name in payload}
 

@@ -1,7 +1,5 @@
 """One open shard of Qdrant's embedded engine, spoken to in ragpipe's terms."""
 
-import functools
-import uuid
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -18,7 +16,7 @@ from ragpipe.store.protocol import DENSE, SPARSE, EngineFusion, Point, Retriever
 _MOST_POINTS_TO_FUSE = 20_000
 # These have about as many values as there are points, so loading their indexes into memory slows every opening.
 _MAPPED_FIELDS = (packing.FACETS, "lot", "ranges[].key", "ranges[].value", "modified")
-_WHOLE_PAYLOAD = edge.PayloadSelector.Exclude([packing.WORDS, packing.FACETS])
+_WITHOUT_WORDS = edge.PayloadSelector.Exclude([packing.WORDS, packing.FACETS])
 _FEW_WORDS = 24
 _POINTS_OF_A_RARE_WORD = 50
 _MOST_ANSWERS = 100
@@ -100,7 +98,8 @@ class Shard:
     def page(
         self, where: filters.Filter | None, fields: Sequence[str] | None, dense: bool, offset: Any, limit: int
     ) -> tuple[list[Point], Any]:
-        payload, vectors = _WHOLE_PAYLOAD if fields is None or fields else False, [DENSE] if dense else False
+        payload: Any = True if fields is None or packing.ONLY_AS_WORDS in fields else bool(fields) and _WITHOUT_WORDS
+        vectors = [DENSE] if dense else False
         conditions, chunks_only = self._without_universal(where) if where else ((), False)
         records: Any
         match conditions:
@@ -110,7 +109,7 @@ class Shard:
                 among = self._all_of(conditions)
                 records, following = self.engine.scroll(edge.ScrollRequest(offset, limit, among, payload, vectors))
         found = [
-            Point(_id_of(r), packing.unpack(r.payload or {}, fields), r.vector[DENSE] if dense else None)
+            Point(str(r.id), packing.unpack(r.payload or {}, fields), r.vector[DENSE] if dense else None)
             for r in records
         ]
         return [p for p in found if not (chunks_only and p.id.startswith(protocol.BOOKKEEPING_IDS))], following
@@ -269,14 +268,9 @@ def _is_gate(where: filters.Filter) -> bool:
     return isinstance(where, filters.Match) and where.key == protocol.BOOKKEEPING.key
 
 
-def _id_of(point: Any) -> str:
-    return _uuid_text(point.id.int)
-
-
-@functools.lru_cache(maxsize=20_000)
-def _uuid_text(number: int) -> str:
-    """Formatting the hundreds of ids of one search would take a tenth of its time."""
-    return str(uuid.UUID(int=number))
+def _id_of(point: edge.ScoredPoint) -> str:
+    """From `ScoredPoint(id="...", ...)`. Making a `UUID` of each of a search's ids would take a tenth of its time."""
+    return repr(point).split('"', 2)[1]
 
 
 def _vector(vector: list[float] | Sparse) -> Any:
