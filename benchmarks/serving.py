@@ -34,6 +34,7 @@ from ragpipe.evaluation.datasets import load_dataset
 
 CLIENTS = 8
 FOLDERS = 10
+BESIDE = ("beside short ingests", "beside one long ingest")
 CHANGING_RECORDS = 2_000
 RAGPIPE = [sys.executable, "-m", "ragpipe"]
 
@@ -154,13 +155,18 @@ def measure(folder: Path, sentences: list[str], questions: list[str], size: int,
         index.ingest(folder / "docs", model=options.model)
         result: dict[str, Any] = {"model": index.model and index.model.name, "chunks": index.status()["chunks"]}
 
+    def ingest(name: str, records: int, seed: int) -> None:
+        command = [*RAGPIPE, "ingest", write_passages(folder / name, sentences, records, seed), "--index", location]
+        subprocess.run(command, check=True, capture_output=True, timeout=3600)
+
+    def double_the_index() -> dict[str, float]:
+        return {"ingests": 1, "seconds_each": round(milliseconds(ingest, "new.jsonl", size, -1000) / 1000, 1)}
+
     def keep_ingesting() -> dict[str, float]:
         """Whole runs, each of which replaces every record of a file."""
         started, runs = time.monotonic(), 0
         while runs < 2 or time.monotonic() < started + options.seconds:
-            changed = write_passages(folder / "changing.jsonl", sentences, CHANGING_RECORDS, FOLDERS + runs)
-            command = [*RAGPIPE, "ingest", changed, "--index", location]
-            subprocess.run(command, check=True, capture_output=True, timeout=600)
+            ingest("changing.jsonl", CHANGING_RECORDS, FOLDERS + runs)
             runs += 1
         return {"ingests": runs, "seconds_each": round((time.monotonic() - started) / runs, 1)}
 
@@ -172,19 +178,23 @@ def measure(folder: Path, sentences: list[str], questions: list[str], size: int,
             others = [stack.enter_context(serving(location)) for _ in range(2)]
             result["three processes"] = under_load([server, *others], questions, options.seconds)
         with ThreadPoolExecutor(1) as pool:
-            ingests = pool.submit(keep_ingesting)
-            result["beside an ingest"] = under_load([server], questions, 0, ingests.done) | ingests.result()
+            for name, job in zip(BESIDE, (keep_ingesting, double_the_index), strict=True):
+                ingests = pool.submit(job)
+                result[name] = under_load([server], questions, 0, ingests.done) | ingests.result()
     return result
 
 
 def missed(result: dict[str, Any]) -> list[str]:
-    alone, three, beside = (result[name] for name in ("one process", "three processes", "beside an ingest"))
+    alone, three, beside = (result[name] for name in ("one process", "three processes", BESIDE[0]))
     in_process, over_http = result["p50_ms"]["in process"], result["p50_ms"]["/search"]
     targets = {
         "HTTP adds at most a third to a search with a model": not result["model"] or over_http <= in_process * 4 / 3,
         "three processes keep 80% of one's throughput": three["per_second"] >= 0.8 * alone["per_second"],
-        "P99 beside an ingest is at most three times that without": beside["p99_ms"] <= 3 * alone["p99_ms"],
-        "memory grows by at most a tenth beside an ingest": beside["server_mb"] <= 1.1 * alone["server_mb"],
+        **{
+            f"P99 {name} is at most three times that without": result[name]["p99_ms"] <= 3 * alone["p99_ms"]
+            for name in BESIDE
+        },
+        "memory grows by at most a tenth beside short ingests": beside["server_mb"] <= 1.1 * alone["server_mb"],
     }
     return [target for target, met in targets.items() if not met]
 

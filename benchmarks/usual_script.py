@@ -1,6 +1,6 @@
 """The usual way to index a folder, to compare ragpipe with: markitdown or pypdf, LangChain's splitter, and bm25s.
 
-pip install "markitdown[docx,xlsx,pptx]" pypdf langchain-text-splitters bm25s
+pip install "markitdown[docx,xlsx,pptx]" "pypdf[crypto]" langchain-text-splitters bm25s
 python benchmarks/usual_script.py FOLDER INDEX_FOLDER
 """
 
