@@ -43,7 +43,7 @@ TENANT_FIELD = "tenant_id"
 FACET_FIELD = "scopes"
 GRAPH_FIELDS = ("gate", "acl")
 """The fields for which the dense index gets extra links, so that it stays connected under an access filter."""
-GRAPH: dict[str, Any] = {"m": 32, "ef_construct": 100, "full_scan_threshold": 10_000}
+GRAPH: dict[str, Any] = {"m": 32, "ef_construct": 128, "full_scan_threshold": 10_000}
 """Twice Qdrant's default links, which keeps more of the graph within reach under a filter."""
 
 Scored = list[tuple[str, float]]
@@ -70,7 +70,7 @@ class Retriever:
     @property
     def beam(self) -> int:
         """The width of an approximate dense search."""
-        return max(512, self.limit)
+        return max(320, self.limit)
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,6 +17,8 @@ _MOST_POINTS_TO_FUSE = 20_000
 # These have about as many values as there are points, so loading their indexes into memory slows every opening.
 _MAPPED_FIELDS = (packing.FACETS, "lot", "ranges[].key", "ranges[].value", "modified")
 _WITHOUT_WORDS = edge.PayloadSelector.Exclude([packing.WORDS, packing.FACETS])
+# The engine makes a `UUID` for each id that is asked for, which over a search's hundreds takes a sixth of its time.
+_ID_IN_REPR = slice(len('ScoredPoint(id="'), len('ScoredPoint(id="') + 36)
 _FEW_WORDS = 24
 _POINTS_OF_A_RARE_WORD = 50
 _MOST_ANSWERS = 100
@@ -131,7 +133,7 @@ class Shard:
                 edge.QueryRequest(fusion.depth * len(parts), query=method, prefetches=prefetches, with_payload=False)
             )
         answers = self.engine.query_batch(edge.QueryBatchRequest(requests))
-        return [[(_id_of(point), point.score) for point in answer] for answer in answers]
+        return [[(repr(point)[_ID_IN_REPR], point.score) for point in answer] for answer in answers]
 
     def _retriever(self, retriever: Retriever, idf_is_right: bool) -> dict[str, Any]:
         where = self._unless_universal(retriever.filter)
@@ -266,11 +268,6 @@ def _any_word(field: str, values: Sequence[str]) -> edge.FieldCondition:
 
 def _is_gate(where: filters.Filter) -> bool:
     return isinstance(where, filters.Match) and where.key == protocol.BOOKKEEPING.key
-
-
-def _id_of(point: edge.ScoredPoint) -> str:
-    """From `ScoredPoint(id="...", ...)`. Making a `UUID` of each of a search's ids would take a tenth of its time."""
-    return repr(point).split('"', 2)[1]
 
 
 def _vector(vector: list[float] | Sparse) -> Any:
