@@ -46,6 +46,8 @@ class PrivateCopy:
         with suppress(Exception):  # Nothing in a copy needs saving.
             if self._shard:
                 self._shard.engine.close()
+        # While the lock is held, or the next copy would take this for abandoned and make its lock file again.
+        shutil.rmtree(self._folder / "shard", ignore_errors=True)
         self._lock.release()
         shutil.rmtree(self._folder, ignore_errors=True)
 
@@ -55,7 +57,7 @@ def _remove_abandoned() -> None:
         with suppress(OSError):
             if (folder / "shard").exists():
                 with FileLock(folder / "owner.lock").acquire(blocking=False):
-                    shutil.rmtree(folder / "shard")
+                    shutil.rmtree(folder / "shard", ignore_errors=True)
                 shutil.rmtree(folder)
 
 
