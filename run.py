@@ -66,8 +66,8 @@ def install(extra: str) -> None:
         sys.exit("error: the installation failed, for the reason above. docs/install.md lists the supported platforms.")
     if sys.dont_write_bytecode:
         # Python would compile each library again for every command and worker. Some hold files that do not compile.
-        compile_all = [str(PYTHON), "-m", "compileall", "-qq", "-j0", str(ENVIRONMENT), str(HERE / "pipeline")]
-        subprocess.run(compile_all, capture_output=True, check=False)
+        folders = [str(ENVIRONMENT), str(HERE / "pipeline")]
+        succeeds([str(PYTHON), "-m", "compileall", "-qq", "-j0", *folders], PYTHONWARNINGS="ignore")
     done.write_text(digest + extra)
 
 

@@ -5,6 +5,7 @@ import re
 import sys
 import tomllib
 from importlib.metadata import distributions
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -42,6 +43,7 @@ def launcher(script, tmp_path, monkeypatch):
     module.ENVIRONMENT, module.PYTHON = tmp_path, write(tmp_path / "python", "")
     module.commands, module.WINDOWS, module.pip_settings = [], False, dict
     module.succeeds = lambda command, **variables: not module.commands.append((" ".join(command), variables))
+    monkeypatch.setattr(module, "sys", SimpleNamespace(**vars(sys) | {"dont_write_bytecode": False}))
     monkeypatch.setattr("os.execv", lambda *_: None)
     monkeypatch.setattr("subprocess.call", lambda *_: 0)
     monkeypatch.chdir(tmp_path)
@@ -107,6 +109,13 @@ def test_on_windows_the_launcher_takes_pytorch_with_cuda(launcher, machine):
     launcher.WINDOWS = True
     launcher.main(["demo"])
     assert launcher.commands[-1][0].endswith("--torch-backend=auto --editable .[torch]")
+
+
+@pytest.mark.parametrize("forbidden", [False, True])
+def test_the_launcher_compiles_what_it_installs_only_if_python_will_not(launcher, forbidden):
+    launcher.sys.dont_write_bytecode = forbidden
+    launcher.main(["demo"])
+    assert ("compileall" in launcher.commands[-1][0]) == forbidden
 
 
 def test_the_launcher_keeps_to_pips_mirror(launcher, script, tmp_path, monkeypatch):

@@ -16,6 +16,7 @@ from kit import COMMAND, found, write
 from ragpipe import Caller, Index
 from ragpipe.store import copies, folder
 from ragpipe.store.embedded import EmbeddedStore
+from ragpipe.store.lease import is_taken
 
 
 @pytest.fixture
@@ -116,6 +117,22 @@ def test_closing_waits_for_an_outdated_copy_to_be_removed(reader, writer, tmp_pa
     assert list(scratch.glob("ragpipe-copy-*"))
     assert found(reader, "休暇") == []
     reader.close()
+    assert list(scratch.glob("ragpipe-copy-*")) == []
+
+
+def test_a_copy_that_is_being_removed_is_not_taken_for_abandoned(reader, tmp_path, scratch, monkeypatch):
+    reader.close()
+    copy, real, asked = copies.PrivateCopy(tmp_path / "index/shard-1", None), copies.shutil.rmtree, []
+
+    def remove(path, **options):
+        [made] = scratch.glob("ragpipe-copy-*")
+        asked.append((made / "shard").exists() and not is_taken(made / "owner.lock"))
+        real(path, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(copies.shutil, "rmtree", remove)
+        copy.close()
+    assert set(asked) == {False}
     assert list(scratch.glob("ragpipe-copy-*")) == []
 
 
