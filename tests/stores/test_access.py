@@ -185,7 +185,7 @@ def test_a_range_tells_apart_integers_that_are_the_same_float(load):
     chance = random.Random(5)
     centres = [2**53, 2**60, -(2**62), *(chance.randrange(2**53, 2**64 - 5000) for _ in range(5))]
     numbers = [centre + chance.randint(-reach, reach) for centre in centres for reach in (0, 2, 200, 3000)]
-    index = load([{"text": "休暇", "t": number} for number in numbers])
+    index = load([{"text": "休暇", "t": t if n % 3 else f"{t:,}"} for n, t in enumerate(numbers)])
     signs = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
     for bound in numbers[::5]:
         for sign, holds in signs.items():

@@ -85,7 +85,8 @@ def _beyond_long_integer(key: str, sign: str, bound: int) -> Filter:
     """Ranges are on floats, and the engine may round one to the next. So the bound's neighbours are found by tags."""
     direction, step = 1 if sign[0] == ">" else -1, int(math.ulp(bound * 1.01))
     first = bound if sign.endswith("=") else bound + direction
-    near = Match("tags", tuple(tag(key, first + direction * distance) for distance in range(5 * step)))
+    neighbours = range(first, first + direction * 5 * step, direction)
+    near = Match("tags", tuple(tag(key, written) for number in neighbours for written in (number, f"{number:,}")))
     return AnyOf(near, _within(key, "number", Range("value", **{_BOUNDS[sign[0]]: bound + direction * 2.0 * step})))
 
 
