@@ -76,8 +76,8 @@ def commands(address: tuple[str, str], scratch: Path, texts: list[str]) -> Figur
 
 
 def first_ingests_in_turns(corpus: Path, earlier: list[str]) -> Figures:
-    """The median of five each, since a shared machine's pace drifts."""
-    commands = {"first ingest": RAGPIPE, "first ingest, earlier": earlier}
+    """Into a folder, also with `--url`. The median of five each, since a shared machine's pace drifts."""
+    commands = {"first ingest, in turns": RAGPIPE, "first ingest, earlier": earlier}
     times: dict[str, list[float]] = {name: [] for name in commands}
     for _, (name, command) in itertools.product(range(5), commands.items()):
         with tempfile.TemporaryDirectory() as folder:
