@@ -70,7 +70,7 @@ def _legal(folded: str) -> list[str]:
 
 @functools.lru_cache(maxsize=4)  # A passage's terms and its codes start from the same text, as a rule.
 def _mixed_runs(folded: str) -> tuple[str, ...]:
-    return tuple(filterfalse(str.isdigit, filterfalse(str.isalpha, _RUN.findall(folded))))
+    return tuple(filterfalse(_plain, _RUN.findall(folded)))
 
 
 def _plain(run: str) -> bool:

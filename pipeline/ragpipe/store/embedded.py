@@ -130,10 +130,13 @@ class EmbeddedStore:
 
     def upsert(self, points: Sequence[Point], *, replacing: Filter | None = None) -> None:
         with self._changing(len(points), _RESERVE) as shard:
-            only_added, self._only_added, before = self._only_added, False, shard.size()
+            if not (self._only_added and _chunks_among([point.id for point in points])):
+                shard.upsert(points, replacing)
+                return
+            self._only_added = False  # In case the write is cut short.
+            if_all_are_new = shard.size() + len(points)
             shard.upsert(points, replacing)
-            all_new = shard.size() == before + len(points)
-            self._only_added = only_added and (all_new or not _chunks_among([point.id for point in points]))
+            self._only_added = shard.size() == if_all_are_new
 
     def delete(self, ids: Sequence[str]) -> None:
         with self._changing(len(ids), _RESERVE // 8) as shard:

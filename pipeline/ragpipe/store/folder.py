@@ -1,8 +1,8 @@
 """Reaching the shard of a folder index, which the engine lets only one process open, and only for writing.
 
 A process normally opens the shard itself, under the lease. A reader who keeps having to hand it over, or who may not
-write to the folder, reads a private copy instead, for as long as the index's revision stays the same
-and no run breaks off.
+write to the folder, reads a private copy instead, for as long as the index's revision stays the same and no run
+breaks off.
 """
 
 import os

@@ -100,8 +100,7 @@ class Shard:
     def page(
         self, where: filters.Filter | None, fields: Sequence[str] | None, dense: bool, offset: Any, limit: int
     ) -> tuple[list[Point], Any]:
-        payload: Any = True if fields is None or packing.ONLY_AS_WORDS in fields else bool(fields) and _WITHOUT_WORDS
-        vectors = [DENSE] if dense else False
+        payload, vectors = _payload_to_read(fields), [DENSE] if dense else False
         conditions, chunks_only = self._without_universal(where) if where else ((), False)
         records: Any
         match conditions:
@@ -260,6 +259,12 @@ def _config(manifest: Manifest, *, merge: bool = True) -> edge.EdgeConfig:
         # The second segment is the empty one that takes new points.
         optimizers=edge.EdgeOptimizersConfig(default_segment_number=2 if merge else 1000),
     )
+
+
+def _payload_to_read(fields: Sequence[str] | None) -> Any:
+    if fields is None or packing.ONLY_AS_WORDS in fields:
+        return True
+    return _WITHOUT_WORDS if fields else False
 
 
 def _any_word(field: str, values: Sequence[str]) -> edge.FieldCondition:
