@@ -5,7 +5,7 @@ import os
 import socket
 import tempfile
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 from click.testing import CliRunner
@@ -198,6 +198,35 @@ def test_changes_deletes_renames_and_excludes(index, share, sids, monkeypatch, t
     assert list(scratch.glob("ragpipe-share-*")) == []
     index.delete(sources=share.url)
     assert index.status()["documents"] == 0
+
+
+def test_a_link_that_the_server_follows_opens_no_more_than_its_target(index, share, sids):
+    share.make_folder("hr", [allow(sids["payroll"], READ, INHERITABLE)])
+    share.make_folder("hr/inner", [allow(EVERYONE, READ, INHERITABLE)])
+    for path in ("hr/inner/pay.md", "open/own.md", "rules/leave.md"):
+        put(share, path, [allow(EVERYONE)])
+    links = {"file.md": "../hr/inner/pay.md", "closed": "../hr/inner", "rules": "../rules", "up": "..", "here": "."}
+    for name, target in links.items():
+        (share.folder / "open" / name).symlink_to(target)
+    assert [share.can_read("goto", f"open/{path}") for path in ("file.md", "closed/pay.md")] == [False, False]
+
+    assert index.ingest(share.url, model="none").failed == []
+    closed = {"hr/inner/pay.md", "open/file.md", "open/closed/pay.md"}
+    to_all = {"open/own.md", "rules/leave.md", "open/rules/leave.md"}
+    assert index.status()["documents"] == 6
+    for user, expected in (("endo", closed | to_all), ("goto", to_all)):
+        shown = {p for p in closed | to_all if index.why(f"{share.name}/{p}", Caller(user=user)).visible}
+        assert shown == expected == {path for path in closed | to_all if share.can_read(user, path)}
+    index.delete(sources=share.url)
+    index.ingest(f"{share.url}/open/closed")
+    assert readers_of(index) == {"pay.md": "e"}
+
+
+@pytest.mark.parametrize("size", [0, 1, 65_535, 65_536, 65_537])
+def test_a_file_of_any_size_is_fetched_whole(share, size):
+    share.write("a.bin", content := os.urandom(size))
+    with closing(open_drive(share.url)) as drive, drive.open(f"{share.url}/a.bin") as file:
+        assert file.read() == content
 
 
 def test_a_file_that_another_program_has_open(index, share, sids):

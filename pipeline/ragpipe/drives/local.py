@@ -83,6 +83,9 @@ class LocalDrive:
     def permissions(self, entries: Sequence[Entry]) -> list[Permissions | DriveError]:
         return [self._permissions(entry) for entry in entries]
 
+    def other_paths(self, files: Sequence[Entry]) -> dict[str, list[str]]:
+        return {}
+
     def above(self, top: Entry, share_readers: Sequence[str]) -> list[Rule]:
         mount = self._mount(top)
         if mount.kind != "share":

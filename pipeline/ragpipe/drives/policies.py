@@ -14,14 +14,18 @@ class PolicyReader:
         """`top` is the named path. If it is `published`, what the ingesting account owns there counts as open."""
         self._drive, self._top, self._published, self._share_readers = drive, top, published, share_readers
         self._folders: dict[str, Policy] = {}
+        self._around_targets: dict[str, list[Rule]] = {}
         self._devices: dict[str, int] = {}
 
     def of_files(self, files: Sequence[Entry]) -> list[Policy | DriveError]:
         """Give many at once, since a share is asked for them together. An error: it is gone, or out of reach."""
         found: list[Policy | DriveError] = []
-        for file, own in zip(files, self._drive.permissions(files), strict=True):
+        permissions = self._drive.permissions(files)
+        targets = self._drive.other_paths(files)
+        for file, own in zip(files, permissions, strict=True):
             try:
-                found.append(self._policy(file, own))
+                on_the_way = (rule for target in targets.get(file.path, ()) for rule in self._above_target(target))
+                found.append(self._policy(file, own).and_(*on_the_way))
             except DriveError as error:
                 found.append(error)
         return found
@@ -33,6 +37,19 @@ class PolicyReader:
             self._devices[path] = folder.device
             self._folders[path] = self._policy(folder, self._drive.permissions([folder])[0])
         return self._folders[path]
+
+    def _above_target(self, path: str) -> list[Rule]:
+        """A server that follows a link also checks the folders around its target."""
+        folder, _, name = path.rpartition("/")
+        if folder not in self._around_targets:
+            try:
+                rules = self._drive.above(Entry(path, name, "file"), self._share_readers)
+            except DriveError as error:
+                if error.cause == "unmounted":
+                    raise
+                rules = [Rule("folder", Unknown(f"a link leads there, and {error}"), folder.rpartition("/")[2])]
+            self._around_targets[folder] = rules
+        return self._around_targets[folder]
 
     def _policy(self, entry: Entry, own: Permissions | DriveError) -> Policy:
         if isinstance(own, DriveError):

@@ -44,6 +44,8 @@ class Entry(msgspec.Struct, gc=False):
     mode: int = 0
     device: int = 0
     """Of the file system that it is on. One that differs from its folder's marks a mount point."""
+    number: int = 0
+    """A file server's own number for it, if it gives one. A link that the server follows has that of its target."""
 
 
 class Drive(Protocol):
@@ -65,6 +67,9 @@ class Drive(Protocol):
 
     def permissions(self, entries: Sequence[Entry]) -> list[Permissions | DriveError]:
         """Each one's own. An error only if it is gone or the drive is out of reach; any other failure is `Unknown`."""
+
+    def other_paths(self, files: Sequence[Entry]) -> dict[str, list[str]]:
+        """For those that may be reached through a link, where they may really be. Ask after `permissions`."""
 
     def above(self, top: Entry, share_readers: Sequence[str]) -> list[Rule]:
         """The rules that apply before the named path is reached: on a share, the share's own and its folders'."""

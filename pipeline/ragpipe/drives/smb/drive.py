@@ -4,6 +4,7 @@ import functools
 import os
 import struct
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,7 +16,7 @@ from ragpipe.drives import names, shares
 from ragpipe.drives.protocol import Cause, DriveError, Entry
 from ragpipe.drives.smb import copies, rpc
 from ragpipe.drives.smb.address import Address
-from ragpipe.drives.smb.session import DESCRIPTOR, FILE_ID, ShareSession
+from ragpipe.drives.smb.session import DESCRIPTOR, DESCRIPTOR_AND_PATH, FILE_ID, ShareSession
 from ragpipe.permissions import windows
 from ragpipe.permissions.policy import Permissions, Rule, Unknown
 from ragpipe.permissions.windows import Windows
@@ -55,6 +56,8 @@ class ShareDrive:
         self._refusal: Cause = "unmounted"
         self._parsed = functools.cache(self._parse)
         self._members = functools.cache(self._ask_members)
+        self._reached: dict[str, str] = {}
+        """By path, where the server has ended up in another folder when it read that path's permissions."""
         copies.sweep()
 
     def real(self, typed: str) -> str:
@@ -76,8 +79,8 @@ class ShareDrive:
             (answer,) = session.ask([_inner(path)], FILE_ID)
             if isinstance(answer, SMBResponseException):
                 raise answer
-            written, changed, size, attributes = _OPENED.unpack_from(answer[0])
-            kind, file_id = "folder" if attributes & _IS_FOLDER else "file", int.from_bytes(answer[1], "little")
+            written, changed, size, attributes = _OPENED.unpack_from(answer.opened)
+            kind, file_id = "folder" if attributes & _IS_FOLDER else "file", int.from_bytes(answer.content, "little")
             return _entry(path, kind, size, written, changed, file_id)
 
         return self._call("it cannot be reached", ask)
@@ -103,6 +106,16 @@ class ShareDrive:
 
     def permissions(self, entries: Sequence[Entry]) -> list[Permissions | DriveError]:
         return self._permissions([entry.path for entry in entries])
+
+    def other_paths(self, files: Sequence[Entry]) -> dict[str, list[str]]:
+        """Samba follows links, and shows each as its target. Of a file with two names, either may be the link."""
+        if self._is_windows:
+            return {}
+        by_stamp = defaultdict(list)
+        for file in files:
+            by_stamp[file.stamp if file.number else file.path].append(self._reached.get(file.path, file.path))
+        same = {file.path: by_stamp[file.stamp if file.number else file.path] for file in files}
+        return {path: others for path, others in same.items() if others != [path]}
 
     def above(self, top: Entry, share_readers: Sequence[str]) -> list[Rule]:
         address = Address.parse(top.path)
@@ -142,10 +155,14 @@ class ShareDrive:
 
         def ask(session: ShareSession) -> None:
             # In steps, so that little is repeated after a drop.
-            while len(found) < len(paths):
-                for answer in session.ask([_inner(path) for path in paths[len(found) : len(found) + 256]], DESCRIPTOR):
+            while some := paths[len(found) : len(found) + 256]:
+                question = DESCRIPTOR if self._is_windows else DESCRIPTOR_AND_PATH
+                for path, answer in zip(some, session.ask(list(map(_inner, some)), question), strict=True):
                     if not isinstance(answer, SMBResponseException):
-                        found.append(self._parsed(answer[1], not self._is_windows))
+                        found.append(self._parsed(answer.content, not self._is_windows))
+                        reached = answer.optional[4:].decode("utf-16-le", "replace")
+                        if reached and _folder_of(reached) != _folder_of(_inner(path)):
+                            self._reached[path] = "/".join((*path.split("/")[:4], *reached.split("\\")))
                     elif answer.status in _SESSION_ENDED:
                         raise answer
                     else:
@@ -220,9 +237,14 @@ def _inner(path: str) -> str:
     return "\\".join(path.split("/")[4:])
 
 
+def _folder_of(inner: str) -> str:
+    return names.folded(inner.rpartition("\\")[0])
+
+
 def _entry(path: str, kind: Any, size: int, written: int, changed: int, file_id: int) -> Entry:
     times = round(windows.seconds(written), 3), windows.seconds(changed)
-    return Entry(path, path.rpartition("/")[2], kind, size, *times, f"{size}:{written}:{changed}:{file_id}")
+    stamp = f"{size}:{written}:{changed}:{file_id}"
+    return Entry(path, path.rpartition("/")[2], kind, size, *times, stamp, number=file_id)
 
 
 def _listed(folder: str, page: bytes) -> Iterator[Entry]:

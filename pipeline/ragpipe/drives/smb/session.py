@@ -4,12 +4,12 @@ import struct
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from smbprotocol.connection import Connection
-from smbprotocol.exceptions import NoMoreFiles, NoSuchFile, SMBException, SMBResponseException
+from smbprotocol.exceptions import EndOfFile, NoMoreFiles, NoSuchFile, SMBException, SMBResponseException
 from smbprotocol.header import Commands
-from smbprotocol.open import Open
+from smbprotocol.open import Open, SMB2ReadRequest
 from smbprotocol.session import Session
 from smbprotocol.tree import TreeConnect
 
@@ -60,9 +60,34 @@ def _query(kind: int, of_class: int, parts: int, room: int) -> _Packed:
     return _request(Commands.SMB2_QUERY_INFO, body)
 
 
-FILE_ID = _READ_ATTRIBUTES, _query(1, 6, 0, 8)
-DESCRIPTOR = _READ_CONTROL, _query(3, 0, 0x7, _BLOCK)
-"""Questions for `ShareSession.ask`, each with the right that it needs. A descriptor has owner, group and DACL."""
+def _reading(length: int) -> Any:
+    request = SMB2ReadRequest()
+    request["length"], request["file_id"], request["padding"] = length, _SAME_FILE, 80
+    return request
+
+
+class Question(NamedTuple):
+    """What to ask about a file while it is open, and the right that it takes."""
+
+    right: int
+    request: object
+    optional: object = None
+    """A further request, which the server may refuse."""
+
+
+class Answer(NamedTuple):
+    opened: bytes
+    """The reply to opening the file."""
+    content: bytes
+    optional: bytes = b""
+
+
+FILE_ID = Question(_READ_ATTRIBUTES, _query(1, 6, 0, 8))
+DESCRIPTOR = Question(_READ_CONTROL, _query(3, 0, 0x7, _BLOCK))
+"""It has the owner, the group and the DACL."""
+DESCRIPTOR_AND_PATH = DESCRIPTOR._replace(optional=_query(1, 48, 0, _BLOCK))
+"""Also FileNormalizedNameInformation, which Samba gives as the path that it reached after following links."""
+_FIRST_BLOCK = Question(_READ_DATA | _READ_ATTRIBUTES, _reading(_BLOCK))
 _CLOSE = _request(Commands.SMB2_CLOSE, struct.pack("<HHI16s", 24, 0, 0, _SAME_FILE))
 
 
@@ -86,20 +111,22 @@ class ShareSession:
         with suppress(SMBException, OSError):
             self._connection.disconnect(close=False)
 
-    def ask(
-        self, paths: Sequence[str], question: tuple[int, _Packed]
-    ) -> list[tuple[bytes, bytes] | SMBResponseException]:
-        """For each path, the reply to opening it and the answer. Many are asked before the first is awaited."""
-        answers: list[tuple[bytes, bytes] | SMBResponseException] = []
+    def ask(self, paths: Sequence[str], question: Question) -> list[Answer | SMBResponseException]:
+        """Many are asked before the first is awaited."""
+        answers: list[Answer | SMBResponseException] = []
+        asked = [request for request in (question.request, question.optional, _CLOSE) if request is not None]
         while len(answers) < len(paths):
-            some = paths[len(answers) : len(answers) + max(1, min(_FILES_IN_FLIGHT, self._credits() // 3))]
-            sent = [self._send(_opening(path, question[0]), question[1], _CLOSE) for path in some]
+            at_once = max(1, min(_FILES_IN_FLIGHT, self._credits() // (1 + len(asked))))
+            sent = [
+                self._send(_opening(p, question.right), *asked) for p in paths[len(answers) : len(answers) + at_once]
+            ]
             for requests in sent:
-                opened, answer, _ = map(self._reply, requests)
-                if isinstance(opened, SMBResponseException):
-                    answers.append(opened)
+                opened, answer, *optional, _ = map(self._reply, requests)
+                if isinstance(opened, SMBResponseException) or isinstance(answer, SMBResponseException):
+                    answers.append(opened if isinstance(opened, SMBResponseException) else answer)
                 else:
-                    answers.append(answer if isinstance(answer, SMBResponseException) else (opened, _buffer(answer)))
+                    given = (_buffer(reply) for reply in optional if isinstance(reply, bytes))
+                    answers.append(Answer(opened, _buffer(answer), *given))
         return answers
 
     def listing(self, folder: str) -> list[bytes]:
@@ -116,6 +143,13 @@ class ShareSession:
                 pages.append(_buffer(reply))
 
     def download(self, path: str, into: BinaryIO) -> None:
+        """A small file takes one exchange."""
+        (first,) = self.ask([path], _FIRST_BLOCK)
+        if isinstance(first, Answer) and len(first.content) == int.from_bytes(first.opened[48:56], "little"):
+            into.write(first.content)
+            return
+        if isinstance(first, SMBResponseException) and not isinstance(first, EndOfFile):
+            raise first
         with self._opened(self._tree, path, _READ_DATA | _READ_ATTRIBUTES, _NOT_A_FOLDER | _AS_BACKUP) as handle:
             while into.tell() < handle.end_of_file:
                 most = min(_LARGEST_READ, self._connection.max_read_size, self._credits() * _BLOCK)
@@ -165,6 +199,6 @@ def _opening(path: str, rights: int) -> _Packed:
 
 
 def _buffer(reply: bytes) -> bytes:
-    """The content of a reply to a query. Its offset counts the 64 bytes of the header."""
+    """The content of a reply to a query or a read. Its offset counts the 64 bytes of the header."""
     offset, length = struct.unpack_from("<HI", reply, 2)
     return reply[offset - 64 : offset - 64 + length]

@@ -85,8 +85,14 @@ def walk(drive: Drive, root: str, excluded: Callable[[str], bool]) -> Iterator[F
     if top.kind != "folder":
         yield Found(top, root, error=None if top.kind == "file" else DriveError("closed", "it is not a regular file"))
         return
+    entered: dict[str, str] = {}
     while waiting:
         folder, inner = waiting.pop(), []
+        # A file server may show a link to a folder above as a folder, which would have no end.
+        if folder.number and folder.path.startswith(entered.get(folder.stamp, folder.path) + "/"):
+            yield Found(folder, root, skipped="link")
+            continue
+        entered[folder.stamp] = folder.path
         try:
             entries = drive.entries(folder.path)
         except DriveError as error:
