@@ -1,6 +1,6 @@
 """Ingest synthetic chunks with permissions into a folder or a server, and print time, memory, disk, latency and recall.
 
-    python benchmarks/scale.py 100000 [--url URL] [--add 50000] [--no-vectors]
+    python benchmarks/scale.py 100000 [--url URL | --keep FOLDER] [--add 50000] [--no-vectors]
 
 A chunk is about 100 characters of made-up Japanese words with Zipf's frequencies. Its vector is made up too: a mixture
 of three of 2,000 topics, with noise. A fifth of the chunks are open, and the rest have one of 2,000 sets of
@@ -148,11 +148,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("size", type=int, help="chunks")
     parser.add_argument("--url", help="a Qdrant server, on which a scratch collection is made and removed")
+    parser.add_argument("--keep", metavar="FOLDER", help="keep the index here; if it is there, only search it")
     parser.add_argument("--add", type=int, default=0, help="then add this many, and the same to an empty folder")
     parser.add_argument("--no-vectors", dest="vectors", action="store_false")
     parser.add_argument("--queries", type=int, default=100)
     options = parser.parse_args()
-    options.collection = f"scale-{uuid.uuid4().hex[:12]}"
+    options.collection = f"scale-{uuid.uuid4().hex[:12]}" if options.url else "ragpipe"
 
     def run(name: str, step: Callable[..., Figures], location: str, *arguments: int) -> None:
         """Each step has a new process, so that its memory is its own."""
@@ -161,17 +162,19 @@ def main() -> None:
         print(json.dumps({"step": name, **figures}), flush=True)
 
     with tempfile.TemporaryDirectory() as scratch:
-        location = options.url or str(Path(scratch, "index"))
+        location = options.url or options.keep or str(Path(scratch, "index"))
         try:
-            run(f"ingest {options.size:,}", ingest, location, 0, options.size)
+            if not (options.keep and Path(options.keep).exists()):
+                run(f"ingest {options.size:,}", ingest, location, 0, options.size)
             run("search", search, location)
             if more := options.add:
                 run(f"add {more:,}", ingest, location, options.size, more)
                 run("search after that", search, location)
                 run(f"add {more:,} to an empty folder", ingest, str(Path(scratch, "empty")), options.size, more)
         finally:
-            with Index.open(location, options.collection) as index:
-                index.destroy()
+            if options.url:
+                with Index.open(location, options.collection) as index:
+                    index.destroy()
 
 
 if __name__ == "__main__":
