@@ -62,6 +62,8 @@ class Visible:
 
     open: Match
     guarded: "Filter"
+    at: float = 0.0
+    """The moment at which `guarded` wants a chunk to be valid."""
 
 
 Filter = Match | Range | HasId | HasVector | Nested | Not | AllOf | AnyOf | Visible

@@ -153,8 +153,9 @@ def test_fusion_equals_numpy_over_the_candidate_lists(load):
 
 
 @pytest.mark.parametrize("method", ["rrf", "dbsf"])
-def test_our_formulas_are_the_engines(load, method, monkeypatch):
-    index = load([f"休暇の申請{'は前日' * n}。" for n in range(12)], MINILM)
+def test_our_formulas_are_the_servers(new_index, tmp_path, method, monkeypatch):
+    index = new_index("server")
+    index.ingest(write_records(tmp_path / "r.jsonl", [f"休暇の申請{'は前日' * n}。" for n in range(12)]), model=MINILM)
     lists = [[(point, score) for point, _, score in index.candidates("休暇", 50)[name]] for name in ("dense", "bm25")]
     weights = (1, 2) if method == "rrf" else (1, 1)
     monkeypatch.delattr("ragpipe.search.scope.fuse")

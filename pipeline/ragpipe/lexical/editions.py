@@ -2,8 +2,8 @@
 
 import functools
 import re
-from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from ragpipe.lexical.folding import fold
 from ragpipe.lexical.spelling import ERAS, respelled
@@ -46,8 +46,7 @@ _DATES_THE_DOCUMENT = re.compile("施行|改[定訂正]|制定|(?:作成|更新|
 _LINE_OF_A_DATE = 30
 
 
-@dataclass(frozen=True, slots=True)
-class Name:
+class Name(NamedTuple):
     """A file's path, taken apart into what its editions share and what tells them apart."""
 
     folder: str

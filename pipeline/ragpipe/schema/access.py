@@ -209,7 +209,7 @@ def visible_to(caller: Caller, store: Store) -> Filter:
     if passed := policies.passed_by(caller.user, store):
         guarded = AnyOf(AllOf(AnyOf(gate("policy"), AllOf(gate("both"), *fields)), passed), guarded)
     # Most chunks are open to their whole tenant, and one lookup admits those.
-    return Visible(gate("open"), guarded)
+    return Visible(gate("open"), guarded, now)
 
 
 def _shared(*lists: tuple[str, ...] | None) -> tuple[str, ...] | None:

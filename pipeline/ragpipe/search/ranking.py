@@ -18,7 +18,7 @@ from ragpipe.search.signals.signal import Pool
 from ragpipe.search.strategy import Strategy
 from ragpipe.search.versions import Versions
 from ragpipe.search.vocabulary import Vocabulary
-from ragpipe.store.protocol import WITHOUT_VECTOR, Retriever
+from ragpipe.store.protocol import Retriever
 
 _OPENINGS = 5
 
@@ -148,8 +148,7 @@ class Ranker:
         weights = {"exact": 1.0, **self._strategy.weights}
         lists, fused = scope.retrieve(retrievers, depth, fusion, weights)
         if lists.get("dense") and (only_bm25 := dict(lists.get("bm25", ())).keys() - dict(lists["dense"]).keys()):
-            unembedded = scope.store.scan(scope.among(sorted(only_bm25)).narrowed(WITHOUT_VECTOR).filter, ())
-            waiting = [point.id for point in unembedded]
+            waiting = scope.without_vectors(sorted(only_bm25))
             if given := rescore.stand_ins(waiting, dict(lists["bm25"]), dict(lists["dense"])):
                 filled = lists | {"dense": in_order([*lists["dense"], *given.items()])}
                 fused = fuse(list(filled.values()), [weights[name] for name in filled], fusion.method, fusion.rrf_k)
@@ -157,11 +156,12 @@ class Ranker:
 
     def _rescored(self, scope: Scope, retrievers: dict[str, Retriever], fusion: Fusion, depth: int) -> Ranking:
         vectors = {name: retriever.vector for name, retriever in retrievers.items() if name != "exact"}
-        besides = {}
         if self._analyzer.knows_words and "bm25" in retrievers:
-            besides["opening"] = scope.retriever(self._opening_vector(), _OPENINGS)
-        lists, fused = scope.retrieve(retrievers, depth, Fusion("rrf", rrf_k=fusion.rrf_k), besides=besides)
+            retrievers = retrievers | {"opening": scope.retriever(self._opening_vector(), _OPENINGS)}
+        lists, _ = scope.retrieve(retrievers, depth)
         openings = lists.pop("opening", [])
+        with scope.watch.stage("fuse"):
+            fused = fuse(list(lists.values()), [1.0] * len(lists), "rrf", fusion.rrf_k)
         chosen = fused[:depth] + lists.get("exact", [])
         if not chosen:
             return Ranking([], lists)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import repeat
 from typing import NamedTuple
@@ -14,18 +14,22 @@ from ragpipe.schema import passages, points
 from ragpipe.schema.points import KEYWORDS, SAMPLE
 from ragpipe.search.fusion import RETRIEVER_NOISE, Fusion, Scored, fuse, in_order
 from ragpipe.stopwatch import Stopwatch
-from ragpipe.store.protocol import EngineFusion, Retriever, Store
+from ragpipe.store.memory import Memory
+from ragpipe.store.protocol import WITHOUT_VECTOR, EngineFusion, Retriever, Store
 
 Vector = list[float] | Sparse
+_Terms = tuple[tuple[int, ...], tuple[float, ...]]
 
 # Each list is asked for a little past its end, to see whether a tie crosses the cut-off.
 _LOOK_AHEAD = 8
 _FIELDS = (*points.HIT_FIELDS, "marks", KEYWORDS, "modified")
+_A_KILOBYTE = 300  # Characters, each of which is kept about twice.
 _ONE_IN = 128
 _ENOUGH_TO_ESTIMATE = 32
 
 
-class Fetched(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Fetched:
     """What a search reads of a stored chunk."""
 
     id: str
@@ -41,7 +45,7 @@ class Fetched(NamedTuple):
     keywords: Sequence[str]
     modified: float | None
 
-    @property
+    @cached_property
     def title(self) -> str:
         return points.shown_title(self.own_title, self.doc_id, self.source)
 
@@ -49,11 +53,11 @@ class Fetched(NamedTuple):
     def passage(self) -> str:
         return chunking.passage(self.title, tuple(self.headings), self.text)
 
-    @property
+    @cached_property
     def wording(self) -> tuple[str, str]:
         return passages.wording(self.own_title, self.headings, self.text)
 
-    @property
+    @cached_property
     def copy_keyword(self) -> str:
         return passages.stored_copy_keyword(self.keywords)
 
@@ -78,30 +82,35 @@ class Retrieved(NamedTuple):
     """Empty if no fusion was asked for."""
 
 
-@dataclass(frozen=True)
 class Scope:
     """The chunks that one search may find."""
 
-    store: Store
-    visible: Filter
-    """Those that the caller may see, which are also the corpus for IDF."""
-    conditions: tuple[Filter, ...]
-    watch: Stopwatch
-    approximate: bool = True
-    fetched: dict[str, Fetched] = field(default_factory=dict)
-    """All that this search has read, under any conditions."""
-
-    @property
-    def filter(self) -> Filter:
-        return AllOf(self.visible, *self.conditions) if self.conditions else self.visible
+    def __init__(
+        self,
+        store: Store,
+        visible: Filter,
+        conditions: tuple[Filter, ...],
+        watch: Stopwatch,
+        approximate: bool = True,
+        memory: Memory | None = None,
+    ) -> None:
+        """`visible`: those that the caller may see, which are also the corpus for IDF."""
+        self.store, self.visible, self.conditions = store, visible, conditions
+        self.watch, self.approximate = watch, approximate
+        self.memory = memory or store.memory(visible)
+        """What this search, and earlier ones that saw the same chunks, have looked up."""
+        self.filter = AllOf(visible, *conditions) if conditions else visible
 
     def narrowed(self, *conditions: Filter) -> "Scope":
-        return replace(self, conditions=(*self.conditions, *conditions)) if conditions else self
+        if not conditions:
+            return self
+        conditions = (*self.conditions, *conditions)
+        return Scope(self.store, self.visible, conditions, self.watch, self.approximate, self.memory)
 
     def count(self) -> int:
-        return self.store.count(self.filter)
+        return self.memory.one("count", self.conditions, lambda: self.store.count(self.filter))
 
-    @cached_property
+    @property
     def size(self) -> int:
         """About how many chunks there are. Counting many under a filter takes longer than a search."""
         part = self.narrowed(Range(SAMPLE, lt=1 / _ONE_IN)).count()
@@ -120,11 +129,37 @@ class Scope:
 
     def fetch(self, ids: Iterable[str]) -> dict[str, Fetched]:
         """Those that are still there."""
-        wanted = tuple(ids)
-        if unread := tuple(point for point in wanted if point not in self.fetched):
-            with self.watch.stage("fetch"):
-                self.fetched.update({chunk.id: chunk for chunk in self._scan(AllOf(self.visible, HasId(unread)))})
-        return {point: self.fetched[point] for point in wanted if point in self.fetched}
+        return self.memory.each("chunk", ids, self._fetch)
+
+    def _fetch(self, ids: list[str]) -> dict[str, Fetched]:
+        with self.watch.stage("fetch"):
+            chunks = {chunk.id: chunk for chunk in self._scan(AllOf(self.visible, HasId(tuple(ids))))}
+        self.memory.size += sum(len(chunk.text) + len(chunk.metadata_json) for chunk in chunks.values()) // _A_KILOBYTE
+        return chunks
+
+    def holders(self, keywords: Iterable[str], most: int) -> dict[str, list[Fetched]]:
+        """For each keyword, the first `most` chunks that have it."""
+
+        def look_up(new: list[str]) -> dict[str, list[Fetched]]:
+            ids = [point.id for point in self.store.scan(self.holding(new).filter, (), limit=most)]
+            if len(ids) == most and len(new) > 1:
+                return {keyword: look_up([keyword])[keyword] for keyword in new}
+            found: dict[str, list[Fetched]] = {keyword: [] for keyword in new}
+            for chunk in self.fetch_in_order(ids):
+                for keyword in found.keys() & chunk.keywords:
+                    found[keyword].append(chunk)
+            return found
+
+        return self.memory.each(("holders", self.conditions, most), keywords, look_up)
+
+    def without_vectors(self, ids: Iterable[str]) -> list[str]:
+        """Those that still wait to be embedded."""
+
+        def look_up(new: list[str]) -> dict[str, bool]:
+            waiting = self.store.scan(AllOf(self.visible, HasId(tuple(new)), WITHOUT_VECTOR), ())
+            return dict.fromkeys(new, False) | {point.id: True for point in waiting}
+
+        return [point for point, waits in self.memory.each("waits", ids, look_up).items() if waits]
 
     def fetch_in_order(self, ids: Iterable[str]) -> list[Fetched]:
         return list(self.fetch(ids).values())
@@ -143,9 +178,8 @@ class Scope:
         depth: int,
         fusion: Fusion | None = None,
         weights: Mapping[str, float] | None = None,
-        besides: Mapping[str, Retriever] | None = None,
     ) -> Retrieved:
-        """Each retriever's list and their fusion, from one call. The lists `besides` take no part in the fusion.
+        """Each retriever's list and their fusion, from one call.
 
         The engine ranks tied points in the order in which it happens to store them, so where a list holds a tie, the
         fusion is done again here with ties in the order of ids.
@@ -153,7 +187,6 @@ class Scope:
         if not retrievers:
             return Retrieved({}, [])
         shares = [weights[name] if weights else 1.0 for name in retrievers]
-        fused, retrievers = list(retrievers), {**retrievers, **(besides or {})}
         in_engine = None
         if fusion and len(shares) > 1 and (fusion.method == "rrf" or (fusion.method == "dbsf" and set(shares) == {1})):
             in_engine = EngineFusion(depth, fusion.rrf_k if fusion.method == "rrf" else None, shares)
@@ -167,12 +200,12 @@ class Scope:
         if not fusion:
             return Retrieved(lists, [])
         with self.watch.stage("fuse"):
-            if len(answers) > len(lists) and not any(_has_tie(whole[name][: depth + 1]) for name in fused):
+            if len(answers) > len(lists) and not any(_has_tie(whole[name][: depth + 1]) for name in lists):
                 engines = answers[len(lists)]
                 # An approximate search that goes a little deeper, or a write in between, can find other points.
-                if dict(engines).keys() == {point for name in fused for point, _ in lists[name]}:
+                if dict(engines).keys() == {point for scored in lists.values() for point, _ in scored}:
                     return Retrieved(lists, in_order(engines))
-            return Retrieved(lists, fuse([lists[name] for name in fused], shares, fusion.method, fusion.rrf_k))
+            return Retrieved(lists, fuse(list(lists.values()), shares, fusion.method, fusion.rrf_k))
 
     def ranked(self, vector: Vector, depth: int) -> Scored:
         if isinstance(vector, Sparse) and not vector.indices:
@@ -187,9 +220,15 @@ class Scope:
 
     def best_scores(self, vectors: Sequence[Sparse]) -> list[float]:
         """The highest score for each vector, or 0 where no chunk has any of its terms."""
-        asked = [Retriever(vector, self.filter, self.visible, 1) for vector in vectors if vector.indices]
-        answers = iter(self.store.search(asked) if asked else ())
-        return [max((score for _, score in next(answers)), default=0.0) if v.indices else 0.0 for v in vectors]
+        asked = [(tuple(vector.indices), tuple(vector.values)) for vector in vectors]
+
+        def look_up(new: list[_Terms]) -> dict[_Terms, float]:
+            retrievers = [Retriever(Sparse(list(i), list(v)), self.filter, self.visible, 1) for i, v in new]
+            answers = zip(new, self.store.search(retrievers), strict=True)
+            return {terms: answer[0][1] if answer else 0.0 for terms, answer in answers}
+
+        best = self.memory.each(("best", self.conditions), (terms for terms in asked if terms[0]), look_up)
+        return [best.get(terms, 0.0) for terms in asked]
 
     def _past_the_last_tie(self, retriever: Retriever, answer: Scored) -> Scored:
         scored, depth = in_order(answer, RETRIEVER_NOISE), retriever.limit - _LOOK_AHEAD

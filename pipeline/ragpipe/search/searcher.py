@@ -40,11 +40,12 @@ class _Search:
     def __init__(self, store: Store, encoders: Encoders, request: Request) -> None:
         self.encoders, self.options = encoders, request.options
         options, caller = request.options, request.options["caller"] or Caller()
-        self.visible = Scope(store, access.visible_to(caller, store), (), Stopwatch(), options["approximate"])
-        self.versions = Versions(self.visible, dates.day_of(dates.timestamp(caller.as_of) or time.time()))
-        self.notes, self.tenant = store.notes(), caller.tenant
-        self.synonyms: synonyms.Groups = self.notes.get("synonyms", ())
+        visible = access.visible_to(caller, store)
         with store.together():
+            self.visible = Scope(store, visible, (), Stopwatch(), options["approximate"])
+            self.versions = Versions(self.visible, dates.day_of(dates.timestamp(caller.as_of) or time.time()))
+            self.notes, self.tenant = store.notes(), caller.tenant
+            self.synonyms: synonyms.Groups = self.notes.get("synonyms", ())
             self.scope = self.visible.narrowed(
                 *where.conditions(options["where"]),
                 *narrowing.conditions(store, options["folder"], options["type"], options["since"]),
@@ -87,14 +88,17 @@ class _Search:
         implied = ranking.pool.implied if ranking.pool else {}
         relevances = relevance.of(self.visible, chunks, self.vocabulary, closeness, implied)
         relevances |= {point: 1.0 for point, why in ranking.first.items() if why == ARTICLE}
-        untimed = {chunk.source for chunk in chunks if chunk.source and not chunk.modified}
-        times = narrowing.times_of_large_files(self.visible.store, sorted(untimed), self.tenant) if untimed else {}
+        untimed = (chunk.source for chunk in chunks if chunk.source and not chunk.modified)
+        times = self.visible.memory.each("time", untimed, self._times_of)
         hits = []
         for rank, choice in enumerate(chosen, 1):
             found = choice.found
             explanation = _explanation(found, ranking, ranker, self.encoders) if self.options["explain"] else None
             hits.append(self._hit(rank, choice, relevances[found.id], times, explanation))
         return hits
+
+    def _times_of(self, sources: list[str]) -> dict[str, float]:
+        return dict.fromkeys(sources, 0.0) | narrowing.times_of_large_files(self.visible.store, sources, self.tenant)
 
     def _hit(
         self, rank: int, choice: Choice, fit: float, times: Mapping[str, float], explanation: dict[str, Any] | None
@@ -121,7 +125,7 @@ class _Search:
             recognised=RECOGNISED in found.marks,
             unread=UNREAD in found.marks,
             relevance=fit,
-            modified=dates.moment(modified) if modified else None,
+            modified=self.visible.memory.one("moment", modified, lambda: dates.moment(modified)) if modified else None,
             date=date or None,
             versions=tuple(versions),
             superseded=age > 0,

@@ -4,14 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from ragpipe.filters import Filter, HasId, Match, Not
 from ragpipe.lexical import phrases
 from ragpipe.lexical.spelling import respelled
 from ragpipe.records import UNREAD
 from ragpipe.schema import passages, where
-from ragpipe.schema.points import KEYWORDS
 from ragpipe.search.fusion import Scored
 from ragpipe.search.scope import Fetched, Scope
 
@@ -35,7 +33,7 @@ class Choice:
     def copies(self) -> tuple[str, ...]:
         return tuple(sorted(source for source in self.owners if source and source != self.found.source))
 
-    @cached_property
+    @property
     def letters(self) -> str:
         return self.found.wording[1]
 
@@ -127,19 +125,12 @@ class Selection:
 
     def name_all_copies(self, scope: Scope) -> None:
         """A copy under another name may rank too low to have been seen."""
-        by_keyword: dict[str, list[Choice]] = {}
-        for choice in self.chosen:
-            if UNREAD not in choice.found.marks:
-                by_keyword.setdefault(choice.found.copy_keyword, []).append(choice)
-        if not by_keyword:
-            return
+        readable = [choice for choice in self.chosen if UNREAD not in choice.found.marks]
         seen = set(self._seen)
-        with scope.watch.stage("fetch"):
-            holders = scope.store.scan(scope.holding(by_keyword).filter, (), limit=_MOST_COPIES + len(seen))
-            unseen = [point.id for point in holders if point.id not in seen][:_MOST_COPIES]
-            for point in scope.store.scan(scope.among(unseen).filter, ("source", "doc_id", KEYWORDS)) if unseen else ():
-                alike = (choice for keyword in point.payload[KEYWORDS] for choice in by_keyword.get(keyword, ()))
-                any(choice.absorbs(point.payload["source"], point.payload["doc_id"]) for choice in alike)
+        for keyword, holders in scope.holders((choice.found.copy_keyword for choice in readable), _MOST_COPIES).items():
+            for copy in (holder for holder in holders if holder.id not in seen):
+                alike = (choice for choice in readable if choice.found.copy_keyword == keyword)
+                any(choice.absorbs(copy.source, copy.doc_id) for choice in alike)
 
     def _consider(self, found: Fetched, score: float) -> None:
         if self._phrases:
@@ -151,7 +142,7 @@ class Selection:
         choice = Choice(found, score, {found.source: found.doc_id})
         if self._joins_a_thread(choice):
             return
-        alike = self._by_heading.setdefault(passages.without_layout((found.own_title, *found.headings)[-1]), [])
+        alike = self._by_heading.setdefault(found.wording[0], [])
         if any(choice.repeats(shown) and shown.absorbs(found.source, found.doc_id) for shown in alike):
             return
         file = found.source or found.doc_id

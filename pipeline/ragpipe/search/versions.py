@@ -6,16 +6,16 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import partial
+from itertools import chain, pairwise
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from ragpipe import dates
-from ragpipe.filters import AllOf, AnyOf, Filter, Match, Not
 from ragpipe.lexical import editions
 from ragpipe.lexical.editions import Day, Name
 from ragpipe.lexical.spelling import respelled
-from ragpipe.schema import narrowing, passages
-from ragpipe.schema.points import KEYWORDS
+from ragpipe.schema import passages
 from ragpipe.search.scope import Fetched, Scope
 
 _MOST_CHUNKS = 5_000
@@ -27,20 +27,29 @@ _ALIKE = 0.5
 _LEAST_RISES, _MOSTLY = 3, 0.7
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class _Start:
+class _File(NamedTuple):
+    source: str
+    title: str | None
+    """None for a file that is known by one of its records."""
+
+    @property
+    def keywords(self) -> tuple[str, ...]:
+        """Those at the start of its editions. A file that is nothing but records has no opening, only first rows."""
+        rows = [passages.edition_keyword("first rows", self.source)] if self.title is None else []
+        return *passages.opening_keywords(self.source, self.title or ""), *rows
+
+
+class _Start(NamedTuple):
     """A chunk at the start of a file."""
 
     source: str
-    keywords: tuple[str, ...]
     title: str = ""
     opening: str = ""
     sent: Day = ()
     """The date in its metadata, as a mail has one."""
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Edition:
+class Edition(NamedTuple):
     """A file, or several that differ only in their suffix."""
 
     sources: tuple[str, ...]
@@ -65,62 +74,40 @@ class History:
         return [source for other, age in self.ages.items() if age != self.ages[edition] for source in other.sources]
 
 
-# An id stands for its file's name and text, so what is read under one stays true. Which ids count is asked each time.
-_starts: dict[str, _Start] = {}
-
-
 class Versions:
-    """Looks up each file's editions once for a search."""
+    """The editions of the files that a search has come across."""
 
     def __init__(self, visible: Scope, today: Day) -> None:
         self._visible, self._today = visible, today
-        self._families: dict[str, tuple[Edition, frozenset[Edition]]] = {}
-        self._histories: dict[frozenset[Edition], History] = {}
+        self._found: dict[str, tuple[Edition, History]] = {}
 
     def look_up(self, chunks: Iterable[Fetched]) -> None:
-        new = {chunk.source: chunk for chunk in chunks if chunk.source and chunk.source not in self._families}
-        if not new:
-            return
-        wanted = {source: _keywords_for(chunk) for source, chunk in new.items()}
-        sharing: dict[str, list[_Start]] = {}
-        for start in self._starts_of(new.values()):
-            for keyword in start.keywords:
-                sharing.setdefault(keyword, []).append(start)
-        for source, keywords in wanted.items():
-            starts = dict.fromkeys(start for keyword in keywords for start in sharing.get(keyword, ()))
-            self._families[source] = _family(source, tuple(starts))
+        files = (
+            _File(chunk.source, chunk.own_title if chunk.is_file else None)
+            for chunk in chunks
+            if chunk.source and chunk.source not in self._found
+        )
+        for file, found in self._visible.memory.each(("editions", self._today), files, self._editions_of).items():
+            self._found[file.source] = found
 
     def of(self, source: str) -> tuple[Edition, History] | None:
         """For a file that has been looked up."""
-        if source not in self._families:
-            return None
-        edition, family = self._families[source]
-        if family not in self._histories:
-            undecided = _undecided(family)
-            known = self._further_evidence(undecided) if undecided else ()
-            self._histories[family] = _history(family, self._today, known)
-        return edition, self._histories[family]
+        return self._found.get(source)
 
-    def _starts_of(self, chunks: Iterable[Fetched]) -> list[_Start]:
-        openings: list[str] = []
-        among: list[Filter] = []
-        for chunk in chunks:
-            openings += _keywords_for(chunk)[:-1]
-            if not chunk.is_file:
-                # A file that is nothing but records has no opening, so its editions are known by their first rows.
-                rows = Match(KEYWORDS, _keywords_for(chunk)[-1:])
-                among.append(AllOf(rows, Not(narrowing.under(chunk.source))))
-        named = Match(KEYWORDS, tuple(openings))
-        scope = self._visible.narrowed(AnyOf(named, *among) if among else named)
-        ids = [point.id for point in scope.store.scan(scope.filter, (), limit=_MOST_CHUNKS)]
-        found = {point: start for point in ids if (start := _starts.get(point))}
-        if len(_starts) > _MOST_KEPT:
-            _starts.clear()
-        for point, chunk in scope.fetch(point for point in ids if point not in found).items():
-            found[point] = _start(chunk)
-            if chunk.doc_id.startswith(chunk.source):
-                _starts[point] = found[point]
-        return [found[point] for point in ids if point in found]
+    def _editions_of(self, files: list[_File]) -> dict[_File, tuple[Edition, History]]:
+        wanted = {file: file.keywords for file in files}
+        holders = self._visible.holders(chain.from_iterable(wanted.values()), _MOST_CHUNKS)
+        memory, found = self._visible.memory, {}
+        for file, keywords in wanted.items():
+            chunks = {c.id: c for key in keywords for c in holders[key] if c.is_file or c.source != file.source}
+            starts = memory.each("start", chunks, lambda new: {id: _start(chunks[id]) for id in new})  # noqa: B023
+            edition, family = _family(file.source, tuple(starts.values()))
+            found[file] = edition, memory.one("history", (family, self._today), partial(self._history_of, family))
+        return found
+
+    def _history_of(self, family: frozenset[Edition]) -> History:
+        undecided = _undecided(family)
+        return _history(family, self._today, self._further_evidence(undecided) if undecided else ())
 
     def _further_evidence(self, members: Iterable[Edition]) -> tuple[tuple[Edition, Day, float], ...]:
         """When each says at its end that it took effect, as a rule does, and when its file was changed."""
@@ -136,18 +123,12 @@ class Versions:
         return tuple((member, days[member], times[member]) for member in days)
 
 
-def _keywords_for(chunk: Fetched) -> tuple[str, ...]:
-    """Those of the openings of its file's editions, and last that of their first rows."""
-    title = chunk.own_title if chunk.is_file else ""
-    return *passages.opening_keywords(chunk.source, title), passages.edition_keyword("first rows", chunk.source)
-
-
 def _start(chunk: Fetched) -> _Start:
     if not chunk.is_file:
-        return _Start(chunk.source, _keywords_for(chunk)[-1:])
+        return _Start(chunk.source)
     sent = dates.timestamp(chunk.metadata.get("date"))
     day = dates.day_of(sent) if sent else ()
-    return _Start(chunk.source, _keywords_for(chunk)[:-1], chunk.own_title, chunk.opening, day)
+    return _Start(chunk.source, chunk.own_title, chunk.opening, day)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -171,7 +152,7 @@ def _numbered_series(same_name: list[Edition]) -> list[Edition]:
 @functools.lru_cache(maxsize=_MOST_KEPT)
 def _edition(starts: tuple[_Start, ...], source: str) -> Edition:
     """`source` names a file whose own start is not among them."""
-    starts = starts or (_Start(source, ()),)
+    starts = starts or (_Start(source),)
     sources = sorted({start.source for start in starts})
     texts = {file: "\n".join(start.opening for start in starts if start.source == file).strip() for file in sources}
     stated = max(start.sent or editions.stated_date(start.title, texts[start.source]) for start in starts)

@@ -14,6 +14,7 @@ from ragpipe.filters import AllOf, Filter, HasId
 from ragpipe.records import FORMAT, Manifest
 from ragpipe.store import copies, journal, packing, protocol, upkeep
 from ragpipe.store.folder import Folder
+from ragpipe.store.memory import Memory
 from ragpipe.store.protocol import EngineFusion, Point, Retriever, Scored, Store, manifest_from_json, manifest_to_json
 from ragpipe.store.shard import Shard
 from ragpipe.store.state import SPARE_FILE, STATE_FILE, State, sizes_of
@@ -160,8 +161,13 @@ class EmbeddedStore:
             return shard.facet(where)
 
     def search(self, retrievers: Sequence[Retriever], fusion: EngineFusion | None = None) -> list[Scored]:
+        """It leaves the fusion out, for which the engine would run every retriever a second time."""
         with self._open() as shard:
-            return shard.search(retrievers, fusion, idf_is_right=self._folder.state.deleted_at is None)
+            return shard.search(retrievers, idf_is_right=self._folder.state.deleted_at is None)
+
+    def memory(self, visible: Filter) -> Memory:
+        with self._open() as shard:
+            return shard.memory(visible)
 
     def optimize(self, *, midway: bool = False, quick: bool = False) -> None:
         if midway and self._changes < _CHANGES_TO_OPTIMIZE_MIDWAY:

@@ -11,6 +11,7 @@ import msgspec
 from ragpipe.errors import StoreError
 from ragpipe.filters import AllOf, Filter, HasVector, Match, Not
 from ragpipe.records import FORMAT, Layout, Manifest, ModelSpec, Sparse
+from ragpipe.store.memory import Memory
 
 DENSE = "dense"
 SPARSE = "bm25"
@@ -92,7 +93,7 @@ class EngineFusion:
     depth: int
     rrf_k: int | None
     weights: list[float]
-    """One for each retriever that takes part. Any further retrievers of the call do not."""
+    """One for each retriever."""
 
     @property
     def engine_k(self) -> int | None:
@@ -172,6 +173,9 @@ class Store(Protocol):
 
         A store may leave the fused list out, for the caller to work out from the others.
         """
+
+    def memory(self, visible: Filter) -> Memory:
+        """What earlier searches learned of exactly these chunks. It is empty if any may have changed since."""
 
     def optimize(self, *, midway: bool = False, quick: bool = False) -> None:
         """Build the engine's indexes if enough has changed, and erase what was deleted or overwritten from the disk.

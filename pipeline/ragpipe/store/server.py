@@ -20,6 +20,7 @@ from ragpipe.filters import Filter, HasId
 from ragpipe.records import Manifest
 from ragpipe.store import protocol, requests
 from ragpipe.store.connection import AlreadyThereError, Connection
+from ragpipe.store.memory import Memory
 from ragpipe.store.protocol import DENSE, EngineFusion, Point, Retriever, Scored, Store
 
 _GENERATION = "__ragpipe_"
@@ -169,6 +170,10 @@ class ServerStore:
         batch = requests.searches(retrievers, fusion, self._limits)
         answers = self._call(lambda client: client.query_batch_points(self._collection, batch))
         return [[(str(point.id), point.score) for point in answer.points] for answer in answers]
+
+    def memory(self, visible: Filter) -> Memory:
+        """A server does not tell whether someone else has written, so each search starts afresh."""
+        return Memory()
 
     def optimize(self, *, midway: bool = False, quick: bool = False) -> None:
         """The server optimises in the background."""

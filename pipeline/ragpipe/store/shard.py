@@ -10,10 +10,9 @@ import qdrant_edge as edge
 from ragpipe import filters
 from ragpipe.records import Manifest, Sparse
 from ragpipe.store import files, journal, packing, protocol
-from ragpipe.store.protocol import DENSE, SPARSE, EngineFusion, Point, Retriever, Scored
+from ragpipe.store.memory import Memories, Memory
+from ragpipe.store.protocol import DENSE, SPARSE, Point, Retriever, Scored
 
-# To fuse, the engine runs every retriever a second time. Above this many points that is a third of a search.
-_MOST_POINTS_TO_FUSE = 20_000
 # These have about as many values as there are points, so loading their indexes into memory slows every opening.
 _MAPPED_FIELDS = (packing.FACETS, "sample", "ranges[].key", "ranges[].value", "modified")
 _WITHOUT_WORDS = edge.PayloadSelector.Exclude([packing.WORDS, packing.FACETS])
@@ -31,6 +30,7 @@ class Shard:
         files.read_ahead(path)
         self.engine = edge.EdgeShard.load(str(path))
         self._answers: dict[Hashable, Any] = {}
+        self._memories = Memories()
         try:
             self._unindexed = packing.INDEXES.keys() - self.engine.info().payload_schema.keys()
             """A field gets its index when a point first has it, as each index slows every opening and optimisation."""
@@ -72,6 +72,7 @@ class Shard:
 
     def apply(self, change: journal.Change) -> None:
         self._answers.clear()
+        self._memories = Memories()
         match change:
             case journal.Upsert(points):
                 update = edge.UpdateOperation.upsert_points([edge.Point(p.id, _vectors(p), p.payload) for p in points])
@@ -100,9 +101,7 @@ class Shard:
     def count(self, where: filters.Filter | None = None) -> int:
         # An access filter names the present moment, so only its open part is ever asked for twice.
         key = tuple(c.open if self._admits_every_chunk(c) else c for c in _conditions(where))
-        return self._remembered(
-            ("count", key), lambda: self.engine.count(edge.CountRequest(True, self._filter(where) if where else None))
-        )
+        return self._remembered(("count", key), lambda: self._count(where))
 
     def page(
         self, where: filters.Filter | None, fields: Sequence[str] | None, dense: bool, offset: Any, limit: int
@@ -121,24 +120,21 @@ class Shard:
         ]
         return [p for p in found if not (chunks_only and p.id.startswith(protocol.BOOKKEEPING_IDS))], following
 
-    def search(
-        self, retrievers: Sequence[Retriever], fusion: EngineFusion | None, *, idf_is_right: bool
-    ) -> list[Scored]:
+    def memory(self, visible: filters.Filter) -> Memory:
+        is_universal = isinstance(visible, filters.Visible) and self._admits_every_chunk(visible)
+        return self._memories.of(visible.open if is_universal else visible, self._count)  # type: ignore[union-attr]
+
+    def search(self, retrievers: Sequence[Retriever], *, idf_is_right: bool) -> list[Scored]:
         """`idf_is_right`: the shard holds no deleted or overwritten chunk, which the engine's own IDF would count."""
-        parts = [self._retriever(retriever, idf_is_right) for retriever in retrievers]
         requests = [
-            edge.QueryRequest(retriever.limit, with_payload=False, **part)
-            for retriever, part in zip(retrievers, parts, strict=True)
+            edge.QueryRequest(retriever.limit, with_payload=False, **self._retriever(retriever, idf_is_right))
+            for retriever in retrievers
         ]
-        if fusion and self.count() <= _MOST_POINTS_TO_FUSE:
-            k = fusion.engine_k
-            method: Any = edge.Fusion.Dbsf() if k is None else edge.Fusion.Rrf(k, fusion.weights)
-            prefetches = [edge.Prefetch(fusion.depth, **part) for part in parts[: len(fusion.weights)]]
-            requests.append(
-                edge.QueryRequest(fusion.depth * len(parts), query=method, prefetches=prefetches, with_payload=False)
-            )
         answers = self.engine.query_batch(edge.QueryBatchRequest(requests))
         return [[(str(point.id), point.score) for point in answer] for answer in answers]
+
+    def _count(self, where: filters.Filter | None) -> int:
+        return self.engine.count(edge.CountRequest(True, self._filter(where) if where else None))
 
     def _retriever(self, retriever: Retriever, idf_is_right: bool) -> dict[str, Any]:
         where = self._unless_universal(retriever.filter)
