@@ -42,6 +42,14 @@ def test_a_passage_is_read_once_until_too_much_is_kept(new_index, monkeypatch):
     index.add(
         [{"id": "open", "text": "宿泊費"}, {"id": "dated", "text": "日当", "valid_until": "2999-01-01"}], model="none"
     )
-    assert ["fetch" in index.search("宿泊費").timings_ms for _ in range(2)] == [True, False]
+    pages, page = [], Shard.page
+    monkeypatch.setattr(Shard, "page", lambda *arguments: pages.append(1) or page(*arguments))
+
+    def reads():
+        pages.clear()
+        assert index.search("宿泊費").hits
+        return bool(pages)
+
+    assert [reads(), reads()] == [True, False]
     monkeypatch.setattr(memory, "_MOST_KEPT", 1)
-    assert "fetch" in index.search("宿泊費").timings_ms
+    assert reads()

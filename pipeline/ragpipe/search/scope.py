@@ -129,11 +129,11 @@ class Scope:
 
     def fetch(self, ids: Iterable[str]) -> dict[str, Fetched]:
         """Those that are still there."""
-        return self.memory.each("chunk", ids, self._fetch)
+        with self.watch.stage("fetch"):
+            return self.memory.each("chunk", ids, self._fetch)
 
     def _fetch(self, ids: list[str]) -> dict[str, Fetched]:
-        with self.watch.stage("fetch"):
-            chunks = {chunk.id: chunk for chunk in self._scan(AllOf(self.visible, HasId(tuple(ids))))}
+        chunks = {chunk.id: chunk for chunk in self._scan(AllOf(self.visible, HasId(tuple(ids))))}
         self.memory.size += sum(len(chunk.text) + len(chunk.metadata_json) for chunk in chunks.values()) // _A_KILOBYTE
         return chunks
 

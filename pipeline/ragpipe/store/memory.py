@@ -63,5 +63,5 @@ def _without_time(where: Filter) -> Hashable:
     if isinstance(where, Visible):
         return where.open, _without_time(where.guarded)
     if isinstance(where, AllOf | AnyOf):
-        return type(where), *map(_without_time, where.conditions)
+        return isinstance(where, AllOf), tuple(map(_without_time, where.conditions))
     return where.key if isinstance(where, Range) and where.key in _DATED_FIELDS else where
