@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import radians
+from unicodedata import normalize
 
 from ragpipe.readers.office.package import Element, attribute, child
 from ragpipe.readers.office.shapes import POINT, Box, Shape
@@ -14,6 +15,8 @@ _LINE = re.compile(r"line|\w+Connector\d")
 _NAME_CHARS = 60
 _LABEL_CHARS = 20
 _TOUCHING = 5 * POINT
+_BESIDE = 20 * POINT
+_ANSWER = re.compile(r"\W?(?:はい|いいえ|yes|no|true|false|ok|ng)\W?", re.I)
 # Looking for what a loose arrow touches takes a time that grows with the square of this.
 _MOST_SHAPES = 1500
 
@@ -35,7 +38,11 @@ def write_arrows(shapes: Sequence[Shape]) -> None:
     arrows = [arrow for shape in shapes if (arrow := _arrow(shape, by_id, near))]
     names = {shape: " ".join(shape.lines) for arrow in arrows for shape in (arrow.start, arrow.end)}
     for shape in near if arrows else ():
-        if shape not in names and len("".join(shape.lines)) <= _LABEL_CHARS and _is_bare(shape.element):
+        if (
+            shape not in names
+            and len("".join(shape.lines)) <= _LABEL_CHARS
+            and (_is_bare(shape.element) or _is_answer(shape))
+        ):
             _attach(shape, arrows)
     for shape, name in names.items():
         if len(name) > _NAME_CHARS:
@@ -110,12 +117,18 @@ def _is_bare(element: Element) -> bool:
     return attribute(settings, "txBox") in ("1", "true") or child(element, "spPr", "ln", "noFill") is not None
 
 
+def _is_answer(shape: Shape) -> bool:
+    """はい or いいえ can only belong to an arrow, however it is drawn."""
+    return bool(_ANSWER.fullmatch(normalize("NFKC", "".join(shape.lines))))
+
+
 def _attach(label: Shape, arrows: Sequence[_Arrow]) -> None:
     """Give it to the arrow that it stands beside, if that is plainly the nearest."""
     distances = [min(_from_line(label.box.middle, *ends) for ends in pairwise(arrow.path)) for arrow in arrows]
     nearest, *others = sorted(distances)
     arrow = arrows[distances.index(nearest)]
     points = (start + (end - start) * step / 50 for start, end in pairwise(arrow.path) for step in range(51))
-    touches = any(_is_inside(point, label.box) or _from_edge(point, label.box) <= _TOUCHING for point in points)
+    reach = _BESIDE if _is_answer(label) else _TOUCHING
+    touches = any(_is_inside(point, label.box) or _from_edge(point, label.box) <= reach for point in points)
     if touches and not arrow.label and all(other > 1.3 * nearest + POINT for other in others[:1]):
         arrow.label = label

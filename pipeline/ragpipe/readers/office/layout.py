@@ -16,6 +16,8 @@ class Style:
     indent: float = 0
     face: str = ""
     """Set only for a font of symbols."""
+    centred: bool = False
+    """Or set to the right, so that spaces before its text are no indent."""
     centred_across: bool = False
     """Its text is centred over the empty cells to its right, as if they were merged."""
 

@@ -117,7 +117,7 @@ def _sheet(name: str, layout: Layout, options: ReadOptions) -> Sheet:
         if text:
             struck = not layout.texts[row, column].strip() if (row, column) in layout.texts else style.struck
             struck = struck or (style.number_format == _INVISIBLE and not options.include_hidden)
-            indent = style.indent + typed_indent(stored) if isinstance(stored, str) else 0
+            indent = style.indent + typed_indent(stored) if isinstance(stored, str) and not style.centred else 0
             cells[row, column] = Cell(text, row, column, row + 1, column + 1, style.look, value, struck, indent=indent)
     if not options.include_hidden:
         sheet.hidden_rows, sheet.hidden_columns = _hidden_by_hand(layout, cells), layout.hidden_columns
@@ -200,6 +200,9 @@ def _value(stored: Any, number_format: str) -> tuple[Any, str]:
     """A cell's value as metadata, and as text."""
     if isinstance(stored, str):
         return stored.strip(), stored.strip()
+    if isinstance(stored, date) and stored.year == 1900 and re.match(r"dd?(?![a-z])(?!.*[my])", number_format):
+        # A calendar's days are typed as 1, 2, 3 and formatted as dates.
+        return stored.day, str(stored.day)
     value = _plain(stored)
     if number_format and type(value) in (int, float) and (text := shown_number(value, number_format)):
         return text if is_code(number_format) else value, text

@@ -26,7 +26,7 @@ from ragpipe.records import Hidden
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _ATTACHED = {"txbxContent", "footnoteReference", "endnoteReference"}
 _CANVASES = {"wpc", "wgp"}
-_CONTENTS_STYLE = re.compile(r"toc \d")
+_CONTENTS_STYLE = re.compile(r"toc (?:\d|heading)")
 _PAGE_NUMBER = re.compile(r"(?:page|of|ページ|頁|[\W\d_])*", re.I)
 
 

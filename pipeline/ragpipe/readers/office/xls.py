@@ -12,7 +12,7 @@ from ragpipe.readers.office.layout import Layout, Style
 from ragpipe.readers.tables import boxes
 from ragpipe.readers.tables.grid import Look
 
-_GENERAL, _LEFT, _CENTRED_ACROSS = 0, 1, 6
+_GENERAL, _LEFT, _CENTRED, _RIGHT, _CENTRED_ACROSS = 0, 1, 2, 3, 6
 _RAISED = 1
 _WHITE = (None, (255, 255, 255))
 
@@ -39,7 +39,16 @@ class Layouts:
         indent = style.alignment.indent_level * (across in (_GENERAL, _LEFT))
         face = font.name if notation.is_symbolic(font.name) else ""
         look = Look(fill, font.weight > 500)
-        return Style(look, borders, bool(font.struck_out), code, indent, face, across == _CENTRED_ACROSS)
+        return Style(
+            look,
+            borders,
+            bool(font.struck_out),
+            code,
+            indent,
+            face,
+            across in (_CENTRED, _RIGHT),
+            across == _CENTRED_ACROSS,
+        )
 
     def of(self, name: str) -> Layout:
         sheet = self._book.sheet_by_name(name)

@@ -203,6 +203,7 @@ def _styles(root: Element) -> Iterator[Style]:
             "" if code == "General" else code,
             float(attribute(child(style, "alignment"), "indent") or 0) if across in ("left", "") else 0,
             face if notation.is_symbolic(face) else "",
+            across in ("center", "right"),
             across == "centerContinuous",
         )
 

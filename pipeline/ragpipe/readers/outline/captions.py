@@ -18,9 +18,13 @@ _ONE_CHUNK = 400
 _NUMBERED = re.compile(r"\W?(?:図?表|第 ?\d+ ?表|table) ?[\dⅠ-Ⅹ]|\W?第 ?\d+ ?表", re.I)
 _NOTE = re.compile(r"\W?(?:注\d*\W|注\d|出[典所]|資料\W|備考\W|以上$|図 ?\d)|[\d\W年月日生]+$")
 # A note on the table before, or a point in a list.
-_REMARK = re.compile(r"[(（]?(?:注\d*[)）:：.． ]|参考[)）].{20})|※(?!\d)|[●○・•➢].{30}")
+_REMARK = re.compile(r"[(（]?(?:注\d*[)）:：.． ]|参考[)）].{20})|※(?!\d)|[●○].{30}|[・•➢]")
 _PERIOD = re.compile(r".{0,12}(?:\d ?[年月]|元年|年度)[^。]{0,40}(?:[)）]|現在|時点|年度|期)")
 _LEADS_IN = re.compile(r"[^。]*(?:次|以下|下記|下表)の(?:表の)?(?:とおり|通り)[^。]{0,8}。?")
+# A row, a formula, an address, a list's item, or the mark of a chart.
+_NO_TITLE = re.compile(
+    r" \| |[=＝@]|https?:|^(?:tel|fax|電話|〒|-\s)|^.?.?$|^[(（].{1,3}[)）]$|(?:御中|(?<!仕)様|殿)$", re.I
+)
 _UNIT_IN_TEXT = re.compile(r"[(（]\s*単位[^)）]{1,30}[)）]")
 
 
@@ -100,7 +104,7 @@ def _lines_above(blocks: Sequence[Block], index: int, headings: Sequence[Heading
 def _is_title(text: str, in_article: bool) -> bool:
     if _UNIT_IN_TEXT.search(text):
         return True
-    if len(text) > _CAPTION_CHARS or _NOTE.match(text) or " | " in text:
+    if len(text) > _CAPTION_CHARS or _NOTE.match(text) or _NO_TITLE.search(text):
         return False
     # An article and its table are one passage.
     return not in_article and bool(_LEADS_IN.fullmatch(text) or ("。" not in text and text[-1] not in "、，,.．"))

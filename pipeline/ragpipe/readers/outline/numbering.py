@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 from statistics import median
 from typing import NamedTuple
 
@@ -69,12 +70,22 @@ def unmarked_headings(blocks: Sequence[Block]) -> dict[int, Number]:
         in_list = any(
             other and other.style == mark.style for other in (marks[index - 1] if index else None, marks[index + 1])
         )
+        if mark.style == "(" and not (stands_out or following.table or "。" in following.text):
+            # Brackets are as often around a remark, or the choices of a form.
+            continue
         if (
             in_series
             and (not in_list or (stands_out and mark.value))
             and (stands_out or has_parts or _has_text(blocks, index, found))
         ):
             found[index] = mark
+    # Where none of a series but the last has anything under it, the series is a list, such as a cover's contents.
+    for index, mark in list(found.items()):
+        series = range(max(0, index - mark.value + 1), index + 1)
+        is_list = len(series) > 1 and all(marks[at] == Number(mark.style, n) for n, at in enumerate(series, 1))
+        later = (other.value for other in islice(marks, index + 1, None) if other and other.style == mark.style)
+        if is_list and next(later, 0) != mark.value + 1:
+            found = {at: number for at, number in found.items() if at not in series}
     return found
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 from ragpipe.readers.tables.grid import Cell, Row, rows_of
-from ragpipe.readers.tables.kinds import MARK, is_amount, is_unit, kind_of
+from ragpipe.readers.tables.kinds import CODE, MARK, is_amount, is_unit, kind_of, shape_of
 
 LEFT, RIGHT, TOP, BOTTOM = 1, 2, 4, 8
 _ALL = LEFT | RIGHT | TOP | BOTTOM
@@ -70,6 +70,7 @@ def _widen(row: Row, walls: _Walls, starts: set[tuple[int, int]]) -> None:
     for index, cell in enumerate(row.cells):
         if cell.top != row.number:
             continue
+        cell.framed = bool(lines)
         before, after = bisect_right(lines, cell.left), bisect_left(lines, cell.right)
         cell.boxed = walls.surround(cell) or (before > 0 and after < len(lines) and walls.roof(cell))
         if not cell.boxed or walls.surround(cell):
@@ -84,6 +85,8 @@ def _widen(row: Row, walls: _Walls, starts: set[tuple[int, int]]) -> None:
             walls.above(at, right - 1) > walls.above(at, cell.left) for at in (cell.bottom, cell.bottom + 1)
         ):
             right = cell.right
+        # A larger cell may have grown around this one, which then keeps its size.
+        left, right = min(left, cell.left), max(right, cell.right)
         # The room before a name is its indent.
         cell.indent += cell.left - left
         cell.left, cell.right = left, right
@@ -98,14 +101,18 @@ def _join_wrapped(rows: list[Row], walls: _Walls) -> None:
         goes_on = len(lines) > 2 and row.number == above.number + 1 and row.cells[0].left >= lines[1]
         goes_on = goes_on and all(cell.boxed for cell in row.cells) and not walls.across(row.number)
         pairs = [(open_cells[cell.left], cell) for cell in row.own if cell.left in open_cells] if goes_on else []
-        if not goes_on or any(
-            _is_value(cell) or is_unit(cell.text) or kind_of(cell.text) == MARK for pair in pairs for cell in pair
-        ):
+        if not goes_on or any(_are_two_values(*pair) for pair in pairs):
             open_cells = {}
             continue
         for earlier, cell in pairs:
             earlier.text = earlier.value = f"{earlier.text}\n{cell.text}"
             earlier.bottom, cell.text = cell.bottom, ""
+
+
+def _are_two_values(upper: Cell, lower: Cell) -> bool:
+    if kind_of(lower.text) == CODE and shape_of(lower.text) == shape_of(upper.text) != "":
+        return True
+    return any(_is_value(cell) or is_unit(cell.text) or kind_of(cell.text) == MARK for cell in (upper, lower))
 
 
 def _deepen(rows: list[Row], walls: _Walls) -> None:

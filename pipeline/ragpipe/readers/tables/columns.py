@@ -10,6 +10,7 @@ from ragpipe.readers.tables.header import Header, share
 from ragpipe.readers.tables.kinds import (
     CODE,
     DATE,
+    LABEL_CHARS,
     MARK,
     PERIOD,
     RANGE,
@@ -82,11 +83,19 @@ def is_data(columns: dict[Cell, list[Cell]]) -> bool:
         return False
     if len(columns) > 2 and _EXAMPLE.fullmatch(next(iter(columns)).text):
         return True
+    if share(len(leaf.text) > 2 * LABEL_CHARS for leaf in columns) > 0.3:
+        return True
+    years = {leaf.text for leaf in columns if leaf.text.isdecimal() and kind_of(leaf.text) == PERIOD}
     for leaf, cells in columns.items():
         kind = kind_of(leaf.text)
+        # A code may look like a year, but years come in a series.
+        if years == {leaf.text} and not leaf.emphasised and cells and all(c.text.isdecimal() for c in cells):
+            return True
+        if leaf.text[0] in "・○〇×" and kind != PERIOD and any(cell.text[0] == leaf.text[0] for cell in cells):
+            return True
         if is_figure(kind) and kind in kinds_of(cells):
             return True
-        if kind == CODE and share(shape_of(cell.text) == shape_of(leaf.text) != "" for cell in cells) > 0.6:
+        if kind in (CODE, WORD) and share(shape_of(cell.text) == shape_of(leaf.text) != "" for cell in cells) > 0.6:
             return True
         if kind == PERIOD and cells and usual_kind(cells) == PERIOD and not leaf.emphasised:
             return True

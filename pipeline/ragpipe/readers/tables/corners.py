@@ -4,6 +4,7 @@ import re
 
 from ragpipe.readers.tables.columns import (
     ROW_NAMES,
+    are_figures,
     kinds_of,
     usual_kind,
 )
@@ -27,7 +28,7 @@ def corners(header: Header, columns: dict[Cell, list[Cell]], at_edge: bool) -> s
     """The leaves that do not name the column under them, or not for certain."""
     found = {leaf for leaf in columns if re.search(r"[＼\\]", leaf.text) or states_unit(leaf.text)} - header.figures
     edge = min((leaf.left for leaf in header.figures), default=0)
-    for leaf in (leaf for leaf in columns if leaf.right <= edge):
+    for leaf in (leaf for leaf in header.leaves[:2] if leaf.right <= edge):
         # Names over each other in the corner are those of the header's rows, or stand on both sides of a diagonal.
         own = {cell.text for cell in header.over(leaf) if sum(map(cell.overlaps, columns)) == 1}
         if len(own) > 1 or (leaf.bottom < header.rows[-1].number and not names_a_column(leaf.text)):
@@ -48,6 +49,12 @@ def _corner(columns: dict[Cell, list[Cell]], at_edge: bool) -> Cell | None:
     is_subject = periods and not names_a_column(first.text) and not is_figure(usual_kind(columns[first]))
     fields_below = share(names_a_column(cell.text) for cell in columns[first]) > 0.6
     things_beside = at_edge and len(others) > 1 and not any(names_a_column(leaf.text) for leaf in others)
+    # 区別 | 東灘 | 灘, or the name of the whole table.
+    is_cross = (
+        things_beside and all(are_figures(columns[leaf]) for leaf in others) and usual_kind(columns[first]) == WORD
+    )
+    if is_cross and (first.text.endswith("別") or shape_of(first.text)):
+        return first
     if names_its_row or is_subject or (fields_below and (things_beside or not names_a_column(first.text))):
         return first
     # Over a column of row names that is shaded too, the corner names either those or the things beside it.

@@ -19,10 +19,11 @@ from ragpipe.readers.tables.columns import (
     usual_kind,
 )
 from ragpipe.readers.tables.corners import corners
-from ragpipe.readers.tables.grid import Cell, Row
+from ragpipe.readers.tables.grid import Cell, Row, has_gap
 from ragpipe.readers.tables.header import Header, mostly_names, share
 from ragpipe.readers.tables.kinds import (
     CODE,
+    DATE,
     MARK,
     PERIOD,
     SENTENCE,
@@ -90,16 +91,55 @@ def find_header(rows: Sequence[Row]) -> Header | None:
     columns = header.columns(body)
     at_edge = header.leaves[0].left <= min(row.cells[0].left for row in body)
     declared = all(leaf.look.declared for leaf in header.leaves) and not all(c.look.declared for c in body[0].cells)
-    if (len(header.leaves) < 2 and not declared and at_edge) or is_data(columns):
+    if is_data(columns) or not _is_one_block(header.rows, body[0]):
         return None
-    if not (declared or _is_set_off(columns) or _is_worded(columns, body) or _is_cross_table(columns, body)):
+    # One name alone is as often a title, or a box that is not filled in.
+    is_alone = len(header.leaves) < 2 and not declared
+    if is_alone and (at_edge or has_gap(header.rows[-1], body[0]) or not are_figures(columns[header.leaves[0]])):
+        return None
+    if len(columns) == 2 and at_edge and not declared and _is_form(columns):
+        return None
+    # A table style colours OS | Windows 11 as it does 項目 | 内容. Two columns lose little without labels.
+    is_pair = len(columns) == 2 and at_edge and not any(leaf.boxed or names_a_column(leaf.text) for leaf in columns)
+    if not (
+        declared
+        or (_is_set_off(columns) and not is_pair)
+        or _is_worded(columns, body)
+        or _is_cross_table(columns, body)
+    ):
         return None
     if not declared and (_is_header_too(body, columns) or _are_fields(rows[0], body[0]) or _cuts_across(body, header)):
         return None
     header.edges.update(edge for row in body[:2] for cell in row.cells for edge in (cell.left, cell.right))
     header.figures = {leaf for leaf, cells in columns.items() if are_figures(cells)}
+    if not (declared or header.figures) and _are_scattered(header.leaves):
+        return None
     header.corner = corners(header, columns, at_edge)
     return header
+
+
+def _is_one_block(rows: Sequence[Row], below: Row) -> bool:
+    """Whether rows can be the tiers of one header: all within its rules, and no box across the edge of another."""
+    top, last = rows[0].cells, below if has_gap(rows[-1], below) else rows[-1]
+    if last.cells[-1].framed and not top[-1].framed and not top[-1].look.fill:
+        return False
+    # テーブル名 | users, over the names of the columns.
+    is_field = len(top) == 2 and top[0].text.endswith("名") and not names_a_column(top[1].text)
+    if is_field and len(rows) > 1 and top[0].overlaps(rows[1].own[0]):
+        return False
+    return not any(
+        upper.left < lower.left < upper.right < lower.right or lower.left < upper.left < lower.right < upper.right
+        for above, row in pairwise(rows)
+        for upper in above.own
+        if upper.boxed
+        for lower in row.own
+        if lower.boxed
+    )
+
+
+def _are_scattered(leaves: Sequence[Cell]) -> bool:
+    """The names of a ruled table's columns touch each other. The boxes of a diagram do not."""
+    return share(a.boxed and b.boxed and a.right < b.left for a, b in pairwise(leaves)) > 0.5
 
 
 def _until_next_header(body: Sequence[Row]) -> Sequence[Row]:
@@ -158,11 +198,12 @@ def _cuts_across(body: Sequence[Row], header: Header) -> bool:
 def _is_header_too(body: Sequence[Row], columns: dict[Cell, list[Cell]]) -> bool:
     """Whether the next row looks even more like a header, so that the one above it is a title."""
     cells = body[0].own
-    if len(body) < 2 or any(kind_of(cell.text) not in (WORD, PERIOD) for cell in cells):
+    if len(body) < 2 or any(kind_of(cell.text) not in (WORD, PERIOD, CODE) for cell in cells):
         return False
     under = under_each(cells, body[1:])
     named = [cell for cell in cells if is_figure(usual_kind(under.get(cell, [])))]
-    return (len(cells) > len(columns) and mostly_names(cells)) or (
+    is_shaded = all(cell.look.fill for cell in cells) and not any(cell.look.fill for cell in body[1].own)
+    return (len(cells) > len(columns) and (is_shaded or mostly_names(cells))) or (
         bool(named) and all(names_a_column(cell.text) for cell in named)
     )
 
@@ -174,20 +215,24 @@ def _is_set_off(columns: dict[Cell, list[Cell]]) -> bool:
         return False
     if share(kind == SENTENCE for kind in kinds_of(columns)) > 0.3:
         return False
-    if len(others) == 1 and _is_form(first, others[0], columns[first]):
-        return False
     filled = [leaf for leaf in others if columns[leaf]] or [first]
     return share(all(cell.look != leaf.look for cell in columns[leaf][:2]) for leaf in filled) >= 0.5
 
 
-def _is_form(name: Cell, value: Cell, under_name: list[Cell]) -> bool:
+def _is_form(columns: dict[Cell, list[Cell]]) -> bool:
     """A table style colours the first row whatever it holds, as in 日時 | 4月8日 over 場所 | 本社."""
-    if names_a_column(value.text) or kind_of(value.text) == PERIOD:
+    (name, under_name), (value, under_value) = columns.items()
+    if are_figures(under_value) and may_name(value) and kind_of(value.text) != DATE:
         return False
-    if is_figure(kind_of(value.text)):
+    kind, text = kind_of(value.text), on_one_line(name.text)
+    # 機能名 | ログイン機能
+    is_instance = len(text) > 2 and text.endswith("名") and value.text.removesuffix(text[:-1]) not in ("", value.text)
+    if is_instance or (is_figure(kind) and not names_a_column(value.text)):
         return True
-    fields = share(names_a_column(cell.text) for cell in under_name) >= 0.5
-    return fields and names_a_column(name.text) and not ROW_NAMES.fullmatch(on_one_line(name.text))
+    if names_a_column(value.text) or kind == PERIOD or ROW_NAMES.fullmatch(text):
+        return False
+    is_shaded_alike = bool(name.look.fill) and all(cell.look.fill == name.look.fill for cell in under_name)
+    return is_shaded_alike or (share(names_a_column(cell.text) for cell in under_name) >= 0.5 and names_a_column(text))
 
 
 def _is_worded(columns: dict[Cell, list[Cell]], body: Sequence[Row]) -> bool:
@@ -236,7 +281,7 @@ def _is_cross_table(columns: dict[Cell, list[Cell]], body: Sequence[Row]) -> boo
     first, *others = leaves = list(columns)
     if not others or SENTENCE in kinds_of(leaves):
         return False
-    if "＼" in first.text:
+    if "＼" in first.text or (counts_up(others) and all(leaf.text.isdecimal() for leaf in others) and may_name(first)):
         return True
     series = leaves[len(leaves) > 2 and shape_of(first.text) != shape_of(leaves[-1].text) :]
     shapes = {shape_of(leaf.text) for leaf in series}

@@ -35,6 +35,8 @@ class Cell:
     """All of it is struck out. It is no part of the text, but still restricts if it is an access field."""
     boxed: bool = False
     """A sheet draws borders around it."""
+    framed: bool = False
+    """A sheet draws an upright line somewhere in its row. Statistics leave their outer columns open."""
     indent: float = 0
     """How far its text is set in from its left edge, in ems. Only differences within a column count."""
 
@@ -71,6 +73,10 @@ def rows_of(cells: Iterable[Cell]) -> list[Row]:
         hanging = [cell for cell in rows[-1].cells if cell.bottom > number] if rows else []
         rows.append(Row(number, sorted(hanging + starting[number], key=attrgetter("left"))))
     return rows
+
+
+def has_gap(above: Row, row: Row) -> bool:
+    return row.number > max(cell.bottom for cell in above.cells)
 
 
 def cells_of(texts: Sequence[Sequence[str]], first_row: Look = PLAIN) -> list[Cell]:

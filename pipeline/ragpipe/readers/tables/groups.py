@@ -6,14 +6,24 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import takewhile
 
-from ragpipe.readers.tables.grid import Cell, Row
+from ragpipe.readers.tables.grid import Cell, Row, has_gap
 from ragpipe.readers.tables.header import Header
-from ragpipe.readers.tables.kinds import CODE, LABEL_CHARS, PERIOD, WORD, is_amount, is_total, is_unit, kind_of
+from ragpipe.readers.tables.kinds import (
+    CODE,
+    LABEL_CHARS,
+    PERIOD,
+    WORD,
+    is_amount,
+    is_total,
+    is_unit,
+    kind_of,
+    shape_of,
+)
 from ragpipe.readers.wrapping import on_one_line
 
 SERIAL = re.compile(r"no\.?|[#№]|項番|連番|通番", re.I)
 _BRACKETED = re.compile(r"[(（【＜<〔\[].*[)）】＞>〕\]]|[■◆●].*")
-_SUM = re.compile(r".*(?:合計|[^会設統家時]計)\W*")
+_SUM = re.compile(r".*(?:合計|[^会設統家時]計)[\W①-⑳A-Z]*")
 _PART = re.compile(r"\W?(?:うち|内|of which)", re.I)
 _ITEM_NUMBER = re.compile(r"^\W?[\dⅠ-Ⅻ]+\W*")
 _YEAR = re.compile(r"\d\W?年(?![以内超])")
@@ -27,6 +37,7 @@ class Groups:
 
     def __init__(self) -> None:
         self._band: Cell | None = None
+        self._evidence = ""
         self._open: list[Cell] = []
         self._sizes: dict[Cell, float] = {}
 
@@ -41,6 +52,7 @@ class Groups:
         last = None
         # The same names come again under each year, or each region.
         names_of = [cells[0].text if len(cells) > 1 else "" for cells in lines]
+        uses = Counter(names_of)
         openings = Counter(
             pair
             for name, *rest in zip(names_of, names_of[1:], names_of[2:], strict=False)
@@ -60,10 +72,22 @@ class Groups:
             first = cells[0]
             following = lines[index + 1] if index + 1 < len(lines) else []
             repeats = openings[tuple(names_of[index + 1 : index + 3])] > 1
-            if len(cells) == 1 and _is_band(first, width, has_figures, following, repeats):
-                self._band, self._open = first, []
+            if len(cells) == 1 and (evidence := _band_evidence(first, width, has_figures, following, repeats)):
+                self._band, self._evidence, self._open = first, evidence, []
                 yield ()
                 continue
+            # Where no line shows how far a band reaches, it ends at the first doubt.
+            is_apart = index and not opens_band and has_gap(rows[index - 1], rows[index])
+            if self._evidence == "brackets" and is_apart:
+                self._band = None
+            if self._band and len(cells) < 3 and cells[-1].right >= width and not opens_band:
+                # Another row across the table, which may be a note, or two names side by side.
+                is_across = len(cells) == 1 or all(cell.emphasised and cell.look == self._band.look for cell in cells)
+                self._band = (
+                    None if is_across and first.left <= self._band.left and self._evidence == "span" else self._band
+                )
+            if self._evidence == "repeats" and (len(cells) == 1 or uses[first.text] < 2):
+                self._band = None
             self._open = [above for above in self._open if _is_under(first, above, header, edge)]
             # A row with figures of its own holds only rows that are no larger.
             size = self._sizes[first] = _size(cells)
@@ -105,21 +129,23 @@ def _size(cells: Sequence[Cell]) -> float:
     return max((float(number.replace(",", "")) for number in _NUMBER.findall(text)), default=0)
 
 
-def _is_band(cell: Cell, width: int, has_figures: bool, following: list[Cell], repeats: bool) -> bool:
+def _band_evidence(cell: Cell, width: int, has_figures: bool, following: list[Cell], repeats: bool) -> str:
     """A name alone in its row may be a row that is not filled in. It heads the next ones only on some evidence."""
     if kind_of(cell.text) not in (WORD, PERIOD) or cell.text[0] in "※*" or "注" in cell.text[:2]:
-        return False
+        return ""
     if following and following[0].left < cell.left and cell.right < width:
         # It is a remark in one of the later columns.
-        return False
+        return ""
     spans = cell.right >= width > cell.left + 1
     if not has_figures or len(following) < 2:
-        return spans and cell.emphasised
+        return "span" if spans and cell.emphasised else ""
     name = following[0].text
-    is_year = _YEAR.search(cell.text) and not _YEAR.search(name) and not name.isdecimal()
-    # An indent shows better where the group ends.
-    is_flush = following[0].indent <= cell.indent + _LEAST_INDENT
-    return bool(is_year or (is_flush and (spans or repeats or _BRACKETED.fullmatch(cell.text))))
+    if _YEAR.search(cell.text) and not _YEAR.search(name) and not name.isdecimal():
+        return "year"
+    if following[0].indent > cell.indent + _LEAST_INDENT:
+        # An indent shows better where the group ends.
+        return ""
+    return "span" if spans else "brackets" if _BRACKETED.fullmatch(cell.text) else "repeats" if repeats else ""
 
 
 def _is_under(cell: Cell, above: Cell, header: Header | None, edge: int) -> bool:
@@ -129,6 +155,8 @@ def _is_under(cell: Cell, above: Cell, header: Header | None, edge: int) -> bool
         return True
     # Years and ages are set in to line up their digits.
     if kind_of(cell.text) not in (WORD, CODE) or kind_of(above.text) == PERIOD or is_unit(cell.text):
+        return False
+    if shape_of(cell.text) == shape_of(above.text) != "" or (_YEAR.search(cell.text) and _YEAR.search(above.text)):
         return False
     if cell.left == above.left:
         return cell.indent > above.indent + _LEAST_INDENT

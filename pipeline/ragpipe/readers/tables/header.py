@@ -1,13 +1,26 @@
 """A table's header, and the label that it gives each cell."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from ragpipe.readers.tables.grid import Cell, Row
-from ragpipe.readers.tables.kinds import MARK, PERIOD, WORD, is_amount, is_total, is_unit, kind_of, names_a_column
+from ragpipe.readers.tables.grid import PLAIN, Cell, Row
+from ragpipe.readers.tables.kinds import (
+    MARK,
+    PERIOD,
+    WORD,
+    is_amount,
+    is_footnote_mark,
+    is_total,
+    is_unit,
+    kind_of,
+    names_a_column,
+)
 from ragpipe.readers.wrapping import closed_up, on_one_line
+
+_SAYS_SOMETHING = re.compile(r"[^\W_ー〇]|[#%％]")
 
 
 class Header:
@@ -47,7 +60,11 @@ class Header:
 
     @staticmethod
     def name(above: Sequence[Cell]) -> str:
-        texts = [_closed_up(item.text) for item in above if kind_of(item.text) != MARK or item.text in "#%％"]
+        texts = [
+            _closed_up(item.text)
+            for item in above
+            if _SAYS_SOMETHING.search(item.text) and not is_footnote_mark(item.text)
+        ]
         return " ".join(dict.fromkeys(texts))
 
     def within(self, rows: Sequence[Row]) -> "Header":
@@ -80,6 +97,15 @@ class Header:
         return (
             strays < 2 or strays * 3 < len(row.cells) or bool(self.figures and is_amount(kind_of(row.cells[-1].text)))
         )
+
+    def is_ended_by(self, row: Row) -> bool:
+        """Whether the row has names in the header's own look: those of a form's fields, or of an empty table."""
+        looks = {leaf.look._replace(declared=False) for leaf in self.leaves} - {PLAIN}
+        shaded = [cell for cell in row.own if cell.look in looks] if looks else []
+        if not mostly_names(shaded) or any(kind_of(cell.text) != WORD for cell in shaded):
+            return False
+        # The names of the rows may be shaded too, but they stand together, before the values.
+        return shaded != row.own[: len(shaded)] or (shaded == row.cells and len(shaded) + len(self.leaves) > 4)
 
     def is_repeated_by(self, row: Row) -> bool:
         return [cell.text for cell in row.own] == [cell.text for cell in self.rows[0].own]

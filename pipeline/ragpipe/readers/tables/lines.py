@@ -178,7 +178,7 @@ def labelled(row: Row, header: Header) -> Labelled:
     is_remark = first.emphasised or is_note(first.text) or states_unit(first.text)
     if len(row.cells) == 1 and is_remark and not is_amount(kind_of(first.text)):
         return plain(row.cells)
-    if not header.fits(row):
+    if not header.fits(row) or header.is_ended_by(row):
         return _as_form(row, [row])
     values: Labelled = []
     before: Cell | None = None
@@ -263,6 +263,9 @@ def _as_form(row: Row, rows: Sequence[Row]) -> Labelled:
 
 def _is_field(name: Cell, beside: list[Cell]) -> bool:
     if not beside or not name.emphasised or beside[0].emphasised or name.right != beside[0].left:
+        return False
+    # Tall bold type beside several rows is a title.
+    if name.top < beside[0].top and not (name.look.fill or name.look.declared):
         return False
     return kind_of(name.text) == WORD and (len(beside) == 1 or beside[1].emphasised)
 

@@ -7,11 +7,22 @@ from itertools import pairwise
 
 from ragpipe.readers.tables.columns import SAMPLE_ROWS, usual_kind
 from ragpipe.readers.tables.evidence import find_header, is_caption, may_be_header, starts_table
-from ragpipe.readers.tables.grid import Cell, Row
+from ragpipe.readers.tables.grid import Cell, Row, has_gap
 from ragpipe.readers.tables.header import Header, share
-from ragpipe.readers.tables.kinds import MARK, PERIOD, SENTENCE, WORD, is_amount, is_figure, is_note, kind_of
+from ragpipe.readers.tables.kinds import (
+    MARK,
+    PERIOD,
+    SENTENCE,
+    WORD,
+    is_amount,
+    is_figure,
+    is_note,
+    kind_of,
+    names_a_column,
+)
 
 _INTERRUPTION_ROWS = 3
+_FAR_RIGHT = 2**20
 _FOOTNOTE = re.compile(r"[(（]?[※＊*注] ?\d{0,2}[)）]?")
 
 
@@ -48,10 +59,6 @@ def regions(rows: Sequence[Row]) -> Iterator[Region]:
         yield from _side_by_side(header, rows[start:index])
     if done < len(rows):
         yield Region(None, rows[done:])
-
-
-def has_gap(above: Row, row: Row) -> bool:
-    return row.number > max(cell.bottom for cell in above.cells)
 
 
 def _is_boxed(row: Row) -> bool:
@@ -131,7 +138,7 @@ class _Body:
         gap = has_gap(above, row)
         if _FOOTNOTE.fullmatch(row.cells[0].text) and len(row.cells) == 2 and not _is_boxed(row):
             return False
-        if self._header.is_repeated_by(row) or self._header.with_units(row):
+        if self._header.is_repeated_by(row) or self._header.with_units(row) or self._header.is_ended_by(row):
             return False
         if len(row.cells) == 1 and row.cells[0].emphasised and _is_boxed(row) and not self._keeps_columns(index + 1):
             return False
@@ -206,7 +213,19 @@ class _Body:
 
 def _side_by_side(header: Header, rows: Sequence[Row]) -> Iterator[Region]:
     """Tables that stand beside each other have an empty column between them, and share no row."""
-    names = [leaf.text for leaf in header.leaves]
+    edge = max((leaf.right for leaf in header.leaves if leaf.boxed or leaf.emphasised), default=0)
+    outside = [leaf for leaf in header.leaves if leaf.left >= edge]
+    if (
+        edge
+        and outside
+        and outside[0].left > edge
+        and not any(leaf in header.figures or names_a_column(leaf.text) for leaf in outside)
+    ):
+        # Plain text that stands clear of a ruled table only happens to start in the header's row.
+        inside = header.within([part for row in header.rows if (part := _within(row, 0, edge)).own])
+        yield from _side_by_side(inside, [part for row in rows if (part := _within(row, 0, edge)).own])
+        yield Region(None, [part for row in (*header.rows, *rows) if (part := _within(row, edge, _FAR_RIGHT)).own])
+        return
     pairs = list(pairwise(header.leaves))
     gaps = [(a.right, b.left) for a, b in pairs if a.right < b.left]
     edges = [
@@ -214,13 +233,14 @@ def _side_by_side(header: Header, rows: Sequence[Row]) -> Iterator[Region]:
         for left, right in (gaps if len(gaps) * 2 < len(pairs) else ())
         if not any(cell.left < right and left < cell.right for row in (*header.rows, *rows) for cell in row.cells)
     ]
-    spans = list(pairwise([0, *edges, 2**20])) if edges else []
+    spans = list(pairwise([0, *edges, _FAR_RIGHT])) if edges else []
     tops = [[part for row in header.rows if (part := _within(row, *span)).own] for span in spans]
     bodies = [[part for row in rows if (part := _within(row, *span)).own] for span in spans]
     # One table with a spacer column has distinct names, and values on both sides down to its last row.
     ends_early = any(
         body and len(body) < len(rows) and body[-1].number == rows[len(body) - 1].number for body in bodies
     )
+    names = [name for top in tops if top for name in {cell.text for cell in top[-1].cells}]
     has_row_names = all(top and top[-1].cells[0] not in header.figures for top in tops[1:])
     if (
         edges

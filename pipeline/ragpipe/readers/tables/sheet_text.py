@@ -9,11 +9,11 @@ from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.outline import Outline
 from ragpipe.readers.tables import fields, lines
 from ragpipe.readers.tables.evidence import is_caption
-from ragpipe.readers.tables.grid import Row
+from ragpipe.readers.tables.grid import Row, has_gap
 from ragpipe.readers.tables.groups import SERIAL, Groups
 from ragpipe.readers.tables.header import Header
 from ragpipe.readers.tables.kinds import DATE, PERIOD, WORD, kind_of
-from ragpipe.readers.tables.regions import Region, has_gap
+from ragpipe.readers.tables.regions import Region
 from ragpipe.readers.tables.sheet_records import Records, Sheet
 from ragpipe.readers.wrapping import on_one_line, splits_japanese, unbroken
 from ragpipe.records import CONTENTS, Document, Failure
@@ -26,6 +26,7 @@ _LEGEND = re.compile(r"\W?\s*(?:[:：=＝…]|・・・)")
 _MARKED_LEVEL = 9
 _WRAPPED_CHARS = 30
 _PROSE_ROWS = 10
+_CAPTION_GAP = 2
 
 
 class OpenSheet:
@@ -35,7 +36,8 @@ class OpenSheet:
         self._sheet, self._options = sheet, options
         self._outline = Outline()
         self._outline.marks = (CONTENTS,) if sheet.name.strip().lower() in ("目次", "contents") else ()
-        self._levels: dict[int, str] = {}
+        self._levels: dict[int, tuple[str, int]] = {}
+        """The headings in force, each with the column that it starts in."""
         self._rows_here = self._prose_rows = 0
         self._last = ""
 
@@ -49,6 +51,8 @@ class OpenSheet:
         caption: tuple[str, ...] = ()
         after_text = False
         for region, following in pairwise([*found[bool(titles) :], Region(None, [])]):
+            if region.header:
+                self._end_headings(region.header.rows[0])
             if not region.header:
                 caption = self._add_loose(region.rows, following.header)
             elif is_text:
@@ -63,9 +67,9 @@ class OpenSheet:
                 corner = (
                     on_one_line(cell.text)
                     for cell in region.header.leaves
-                    if cell in region.header.corner and len(cell.text) > 1
+                    if cell in region.header.corner and len(cell.text) > 1 and region.header.figures
                 )
-                above = (*titles, *self._levels.values(), *caption, *corner)
+                above = (*titles, *(name for name, _ in self._levels.values()), *caption, *dict.fromkeys(corner))
                 records.append((region, records[-1][1] if goes_on else above))
                 caption = ()
             after_text = not region.header
@@ -104,6 +108,7 @@ class OpenSheet:
         while index < len(rows):
             row, text, above, caption = rows[index], texts[index], caption, ()
             end = index + 1
+            self._end_headings(row)
             if is_caption(row) or (text and index + 1 == len(rows) and kind_of(text.strip("()（）")) in (PERIOD, DATE)):
                 text = lines.line(lines.plain(row.own))
                 self._add(row, text, literal=True)
@@ -121,17 +126,26 @@ class OpenSheet:
             elif (level := _level(text, texts[end : end + 1])) and not self._outline.marks:
                 self._locate(row, self._rows_here > 0)
                 self._outline.heading(level, text)
-                self._levels = {above: name for above, name in self._levels.items() if above < level} | {level: text}
+                self._levels = {outer: heading for outer, heading in self._levels.items() if outer < level}
+                self._levels[level] = text, row.cells[0].left
                 self._last = ""
             else:
                 ends_text = bool(self._last and index and not has_gap(rows[index - 1], row))
                 self._add(row, text)
                 is_name = kind_of(text) == WORD and not text.startswith("※") and not _LEGEND.match(text)
-                if is_name and not (ends_text and below and has_gap(row, below.rows[0])):
+                is_near = not below or below.rows[0].number - row.cells[-1].bottom <= _CAPTION_GAP
+                if is_name and is_near and not (ends_text and below and has_gap(row, below.rows[0])):
                     caption = (text,)
             index = end
         self._prose_rows -= len(caption) if below else 0
         return caption
+
+    def _end_headings(self, row: Row) -> None:
+        """A heading does not reach what starts well to its left: it was an item in a box or a column of its own."""
+        for level, (_, left) in reversed(list(self._levels.items())):
+            if row.cells[0].left < left - 1:
+                self._outline.heading(level, "")
+                del self._levels[level]
 
     def _locate(self, row: Row, anew: bool) -> None:
         if anew or not self._outline.location:

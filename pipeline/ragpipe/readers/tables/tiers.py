@@ -37,6 +37,9 @@ def is_tier(header: Sequence[Row], row: Row, rest: Sequence[Row]) -> bool:
         return False
     if _names_figures(header, row, over_figures):
         return True
+    # No row of data has a different word over each column of figures.
+    if groups and len({cell.text for cell in over_figures if may_name(cell)}) == len(over_figures) > 2:
+        return True
     # The cells over the figures reach down into this row.
     hanging = [cell for cell in row.cells if cell.top < row.number]
     if hanging and not over_figures and any(map(holds_figures, under_each(hanging[-1:], rest).values())):
@@ -52,6 +55,10 @@ def is_tier(header: Sequence[Row], row: Row, rest: Sequence[Row]) -> bool:
         if within_groups or (differs > 0.5 and (uneven or cells[-1].look == upper.cells[-1].look)):
             return True
     repeats = len({cell.text for cell in cells}) < len(cells)
+    # Under merged-looking names, the parts repeat and the rows' own names have not begun.
+    lacks_name = all(later.cells[0].left < cells[0].left for later in rest[:3]) and not beside_merged
+    if repeats and lacks_name and set(kinds_of(cells)) == {WORD} and any(cell.left not in covered for cell in cells):
+        return True
     is_named = beside_merged or bool(over_figures) or repeats or mostly_names(cells)
     return within_groups and is_named and MARK not in kinds_of(cells)
 
