@@ -148,6 +148,7 @@ ARCHIVED = f'Content-Type: multipart/related; boundary="b"\n\n--b\nContent-Type:
         ("a.xls", TABLE.encode("utf-16"), "品名: 机 | 数: 2"),
         ("a.doc", ARCHIVED, "品名: 机 | 数: 2"),
         ("a.xls", "品名\t数\r\n机\t2\r\n".encode("cp932"), "品名: 机\n数: 2"),
+        ("a.doc", "一行だけ。".encode("cp932"), "一行だけ。"),
         ("a.doc", "一行目。\n二行目。", "一行目。\n二行目。"),
         *((name, word("本文"), "本文") for name in ("a.doc", "a.xlsx", "a.zip", "a.txt", "a.bak", "a")),
         *((name, pdf("Notice"), "Notice") for name in ("a.docx", "a.png", "a.dat")),

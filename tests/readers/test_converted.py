@@ -136,6 +136,52 @@ def test_a_word_under_ruby_stays_out_if_it_is_hidden_struck_or_deleted(files, sa
     assert found.text == "山田、、、、髙﨑、"
 
 
+@pytest.mark.parametrize("suffix", [".doc", ".odt"])
+def test_a_text_box_stays_out_if_its_anchor_is_in_hidden_or_deleted_text(files, saved_as, suffix):
+    def run(text, style="", kind="t"):
+        return f"<w:r><w:rPr>{style}</w:rPr><w:{kind}>{text}</w:{kind}></w:r>"
+
+    def box(text):
+        return (
+            '<w:r><w:pict xmlns:v="urn:schemas-microsoft-com:vml">'
+            '<v:rect style="position:absolute;width:99pt;height:50pt">'
+            f"<v:textbox><w:txbxContent><w:p>{run(text)}</w:p></w:txbxContent></v:textbox></v:rect></w:pict></w:r>"
+        )
+
+    hidden, deleted = run("隠", "<w:vanish/>"), run("削", kind="delText")
+    document = docx.Document()
+    for runs in (
+        run("一") + hidden + box("内緒") + hidden + run("二") + box("見える") + run("三"),
+        "<w:pPr><w:rPr><w:vanish/></w:rPr></w:pPr>" + box("内緒") + hidden,
+        f'{run("四")}<w:del w:id="1" w:author="a">{deleted}{box("削除")}{deleted}</w:del>{run("五")}',
+    ):
+        document.element.body.sectPr.addprevious(parse_xml(f"<w:p {nsdecls('w')}>{runs}</w:p>"))
+    assert files.text(f"a{suffix}", saved_as(document, suffix)) == "一二三\n見える\n四五"
+    everything = files.text(f"a{suffix}", include_hidden=True)
+    assert everything.count("内緒") == 2 and "削" not in everything
+
+
+def test_shapes_choices_and_check_boxes_of_rtf_stay_out_if_hidden_or_deleted(files):
+    def shape(text, kind=202, more=""):
+        place = r"\shpleft0\shptop0\shpright2000\shpbottom900"
+        properties = rf"{{\sp{{\sn shapeType}}{{\sv {kind}}}}}{more}"
+        return rf"{{\shp{{\*\shpinst{place}{properties}{{\shptxt\pard\plain {text}\par}}}}}}"
+
+    def paragraph(word, switch):
+        choice = r"{\field{\*\fldinst {%s eq \\o\\ac(\u9675?,%s)}}{\fldrslt}}"
+        check_box = r"{\field{\*\fldinst {%s FORMCHECKBOX }{\*\formfield{\fftype1\ffres1}}}{\fldrslt}}"
+        inside = f"{{{switch} {shape(f'box {word}')}{choice % ('', word)}}}"
+        oval = shape(f"oval{{{switch}  {word}}}", 3)
+        return rf"a{inside}{choice % (switch, word)}{check_box % switch}z\par b{oval}\par "
+
+    switched_off = shape("off", more=r"{\sp{\sn fHidden}{\sv 1}}")
+    paragraphs = paragraph("seen", r"\v0") + paragraph("secret", r"\v") + paragraph("gone", r"\deleted")
+    text = files.text("a.rtf", rf"{{\rtf1 {paragraphs}c{switched_off}}}")
+    assert text.splitlines() == ["a(○seen)(○seen)☑z", "box seen", "b", "oval seen", *["az", "b", "oval"] * 2, "c"]
+    everything = files.text("a.rtf", include_hidden=True)
+    assert everything.count("secret") == 4 and "gone" not in everything
+
+
 @pytest.mark.parametrize(("kind", "code"), [(3, "REF gone"), (29, "FILENAME"), (31, "DATE"), (85, "DOCPROPERTY p")])
 def test_a_field_of_a_doc_reads_as_it_was_saved_and_not_at_all_if_deleted(files, saved_as, kind, code):
     saved = "<w:r><w:t>保存時</w:t></w:r>"
@@ -291,7 +337,7 @@ def test_a_slide_does_not_take_in_a_linked_picture(files, monkeypatch):
             slides.writestr(name, re.sub(rb"(office:|opendocument.)text", rb"\1presentation", text.read(name)))
     assert list(parse(path, ReadOptions(ocr=False))) == []
     has_landlock = sys.platform == "linux" and ctypes.CDLL(None).syscall(444, None, 0, 1) > 0
-    monkeypatch.setattr(before_converting, "remove_linked_pictures", lambda path: None)
+    monkeypatch.setattr(before_converting.open_document, "remove_linked_pictures", lambda path: None)
     assert list(parse(path, ReadOptions(ocr=False))) == (
         [] if has_landlock else [Unread("pictures", 1, needs_ocr=True)]
     )

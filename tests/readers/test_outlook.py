@@ -4,10 +4,11 @@ import io
 import struct
 from itertools import count
 
+import compressed_rtf
 import pytest
 from PIL import Image
 
-from ragpipe.readers import Encrypted, ReadOptions
+from ragpipe.readers import Encrypted, ReadOptions, libreoffice
 from ragpipe.readers.embedded import Embedded
 from ragpipe.records import Unread
 
@@ -94,6 +95,14 @@ def test_a_mail_in_cp932_whose_body_is_only_html(files):
     properties = {0x0037001E: text, 0x10130102: b"<p>%s</p>" % text, 0x3FFD0003: 932, 0x3FDE0003: 50220}
     letter = files.one("a.msg", compound(stored(32, properties)))
     assert letter.title == letter.text == "①は髙田"
+
+
+@pytest.mark.skipif(not libreoffice.program(), reason="LibreOffice is not installed")
+def test_a_mail_whose_body_is_only_rtf(files):
+    rtf = rb"{\rtf1\ansi\fromhtml1{\*\htmltag64 <p>}\u22303?\u26332?{\v secret}{\*\htmltag72 </p>}}"
+    content = compound(stored(32, {SUBJECT: "停電", 0x10090102: compressed_rtf.compress(rtf)}))
+    letter, hidden = files.read("a.msg", content)
+    assert (letter.title, letter.text, hidden.count) == ("停電", "土曜", 1)
 
 
 @pytest.mark.parametrize(

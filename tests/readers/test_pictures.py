@@ -13,7 +13,7 @@ from ragpipe.readers.formats import parse
 from ragpipe.readers.pdf import ocr
 from ragpipe.records import RECOGNISED, Unread
 
-LOGO = Unread("logos and photographs", 1)
+LOGO = Unread("pictures with no text", 1)
 
 
 def notice(text="Return the key by six", paper=None, ink="black"):

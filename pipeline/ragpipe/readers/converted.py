@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from ragpipe.errors import ReadError
 from ragpipe.readers import before_converting, libreoffice, limits, session
-from ragpipe.readers.formats import DRAWN_XLS, EXCEL_XML, WORD_XML, Encrypted, Item, damaged, parse
+from ragpipe.readers.formats import DRAWN_XLS, EXCEL_XML, WORD_95, WORD_XML, Encrypted, Item, damaged, parse
 from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.signatures import OLE, ZIP, true_suffix
 from ragpipe.records import Hidden, Unread
@@ -23,6 +23,7 @@ _CONVERSIONS = {
     ".ods": (ZIP, "calc8", ".xlsx"),
     ".xlsb": (ZIP, "Calc MS Excel 2007 Binary", ".xlsx"),
     DRAWN_XLS: (OLE, "MS Excel 97", ".xlsx"),
+    WORD_95: (OLE, "MS Word 95", ".docx"),
     WORD_XML: (b"", "MS Word 2003 XML", ".docx"),
     EXCEL_XML: (b"", "MS Excel 2003 XML Orcus", ".xlsx"),
 }
@@ -49,26 +50,42 @@ def read(path: Path, options: ReadOptions) -> Iterator[Item]:
 
 
 def _converted(path: Path, kind: str, options: ReadOptions) -> Iterator[Item]:
-    _, import_filter, suffix = _CONVERSIONS[kind]
+    def convert(source: Path, kind: str, suffix: str = "") -> Path:
+        _, import_filter, usual = _CONVERSIONS[kind]
+        if result := libreoffice.convert(source, import_filter, suffix or usual):
+            return result
+        raise damaged(path, "LibreOffice cannot open it")
+
     with TemporaryDirectory(dir=session.folder()) as folder:
         # LibreOffice would put a lock file beside the original.
         copy = Path(shutil.copyfile(path, Path(folder, "original")))
-        hidden = before_converting.remove_hidden_parts(copy) if kind == ".odt" and not options.include_hidden else 0
-        if kind == ".odt":
-            before_converting.remove_ruby(copy)
-        elif kind in (".odp", ".ods"):
-            before_converting.remove_linked_pictures(copy)
-        elif kind == ".doc":
-            before_converting.freeze_fields_of_doc(copy)
-        elif kind == ".rtf":
-            before_converting.rename_fields_of_rtf(copy)
-        result = libreoffice.convert(copy, import_filter, suffix)
-        if not result:
-            raise damaged(path, "LibreOffice cannot open it")
+        hidden = before_converting.prepare(copy, kind, include_hidden=options.include_hidden)
+        result = convert(copy, kind)
+        if kind in (".doc", WORD_95) and not options.include_hidden and _has_drawings_beside_hidden_text(result):
+            # The .docx has each text box at the end of its paragraph. An .odt still says where it is anchored.
+            result.unlink()
+            copy = convert(copy, kind, ".odt")
+            hidden = before_converting.prepare(copy, ".odt", include_hidden=False)
+            result = convert(copy, ".odt")
         # The readers take a title from the file's name.
         yield from parse(result.rename(result.with_stem(path.stem[:80])), options)
     if hidden:
         yield Hidden("passages", hidden)
+
+
+def _has_drawings_beside_hidden_text(docx: Path) -> bool:
+    from ragpipe.readers.office.package import Package
+    from ragpipe.readers.office.word_styles import Styles
+
+    with Package.checked(docx) as package:
+        main, body = package.main("document", "Word")
+        styles = Styles(package, main)
+        for part in (body, *map(package.xml, package.related(main, "header", "footer"))):
+            for paragraph in {next(drawing.iterancestors("{*}p")) for drawing in part.iter("{*}drawing")}:
+                font = styles.of_paragraph(paragraph).font
+                if any(styles.of_run(run, font).hidden for run in paragraph.iter("{*}r")):
+                    return True
+    return False
 
 
 def _check_members(path: Path) -> None:

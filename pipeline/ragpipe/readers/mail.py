@@ -18,6 +18,7 @@ from ragpipe.readers.metadata import gather
 from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.outline import Outline
 from ragpipe.readers.text import add_text
+from ragpipe.records import Document
 
 SEALED = "it is encrypted or sealed; save a readable copy from your mail program"
 
@@ -53,7 +54,7 @@ def items(message: Message, options: ReadOptions, size: int) -> Iterator[Item]:
     outline = Outline()
     for name, value in headers.items():
         outline.add(f"{name}: {value}", literal=True)
-    attachments = []
+    embedded, attachments, beside_body = Embedded(options, limits.unpacked(size)), [], []
     for part in _parts(message):
         name = _file_name(part)
         if part.get_content_type() in _SIGNATURES:
@@ -62,14 +63,19 @@ def items(message: Message, options: ReadOptions, size: int) -> Iterator[Item]:
             attachments.append((name or part.get_content_type().replace("/", "."), _content(part)))
             outline.add(name and f"Attachment: {name}", literal=True)
             continue
-        text = text_of(_content(part), part.get_content_charset() or options.encoding)
+        if part.get_content_subtype() == "rtf":
+            found = embedded.read("body.rtf", _content(part))
+            text = next((item.text for item in found if isinstance(item, Document) and not item.place), "")
+            beside_body += [item for item in found if not isinstance(item, Document) or item.place]
+        else:
+            text = text_of(_content(part), part.get_content_charset() or options.encoding)
         if part.get_content_subtype() == "html":
             pages = list(html.document(text, options, ""))
             access = gather([*access.items(), *(pair for page in pages for pair in page.metadata.items())])
             text = "\n".join(page.text for page in pages)
         add_text(outline, _with_quotation_marked(text) if _REPLY.match(subject) else text, 0)
-    embedded = Embedded(options, limits.unpacked(size))
     yield from outline.finish(subject, {name.lower(): value for name, value in headers.items()} | access)
+    yield from located(beside_body, "body", subject, access)
     for name, content in attachments:
         yield from located(embedded.read(name, content), f"attachment {name}", name, access)
 

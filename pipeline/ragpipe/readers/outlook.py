@@ -12,6 +12,7 @@ from email.utils import format_datetime
 from pathlib import Path
 from typing import Any
 
+import compressed_rtf
 import olefile
 from oxmsg.domain import constants as ids
 from oxmsg.properties import Properties
@@ -20,7 +21,6 @@ from oxmsg.storage import Storage
 from ragpipe.readers import mail
 from ragpipe.readers.formats import Encrypted, Item
 from ragpipe.readers.options import ReadOptions
-from ragpipe.records import Unread
 
 # The length of the header before the properties of each kind of object.
 _MAIL, _ATTACHED_MAIL, _PART = 32, 24, 8
@@ -34,8 +34,6 @@ def read(path: Path, options: ReadOptions) -> Iterator[Item]:
     with olefile.OleFileIO(str(path)) as streams:
         stored = _Object(Storage.from_ole(streams), _MAIL)
     yield from mail.items(_as_mime(stored), options, path.stat().st_size)
-    if stored.raw(_RTF_BODY) and not (stored.text(ids.PID_BODY) or stored.text(ids.PID_HTML)):
-        yield Unread("mail bodies that are only in RTF", 1)
 
 
 class _Object:
@@ -83,12 +81,19 @@ def _as_mime(stored: _Object) -> Message:
     if [item.text(ids.PID_ATTACH_MIME_TAG) for item in attached] == ["multipart/signed"]:
         parts = [message_from_bytes(attached[0].raw(ids.PID_ATTACH_DATA_BINARY))]
     else:
-        plain = stored.text(ids.PID_BODY).strip()
-        body = MIMEText(plain or stored.text(ids.PID_HTML), "plain" if plain else "html", "utf-8")
-        parts = [body, *map(_attachment, attached)]
+        parts = [_body(stored), *map(_attachment, attached)]
     for part in parts:
         message.attach(part)
     return message
+
+
+def _body(stored: _Object) -> Message:
+    plain, html = stored.text(ids.PID_BODY).strip(), stored.text(ids.PID_HTML)
+    if plain or html or not stored.raw(_RTF_BODY):
+        return MIMEText(plain or html, "plain" if plain else "html", "utf-8")
+    body = MIMEApplication(compressed_rtf.decompress(stored.raw(_RTF_BODY)))
+    body.set_type("text/rtf")
+    return body
 
 
 def _headers(stored: _Object) -> dict[str, str]:

@@ -71,7 +71,7 @@ def drawing_of(image: Image.Image) -> "Drawing | None":
 
 
 def unread(drawing: "Drawing | None") -> Unread:
-    return Unread("pictures" if drawing is None else "logos and photographs", 1)
+    return Unread("pictures" if drawing is None else "pictures with no text", 1)
 
 
 def _metafile_filter(data: bytes) -> str:

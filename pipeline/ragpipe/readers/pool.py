@@ -29,6 +29,8 @@ class Job:
     task: Task
     seconds: float
     """The time allowed for each of its tasks."""
+    converts: bool = False
+    """It needs LibreOffice, which takes one file at a time."""
     order: int = 0
     wanted: bool = False
     """Its items are being asked for now."""
@@ -41,6 +43,10 @@ class Job:
     error: ReadError | None = None
 
 
+_Queued = tuple[int, int, Job, Task, int | None]
+"""The job's order, a serial number, the job, its task, and the task's number among the job's parts."""
+
+
 class Pool:
     """Each thread owns one worker process. Both start only when there is a task that no other is free to take."""
 
@@ -49,8 +55,9 @@ class Pool:
         from ragpipe.models.hardware import cores
 
         self._changed = threading.Condition()
-        self._queue: list[tuple[int, int, Job, Task, int | None]] = []
-        """By the job's order. The last item is the task's number among the job's parts."""
+        self._queues: tuple[list[_Queued], list[_Queued]] = [], []
+        """Heaps, of the jobs that do not convert and of those that do."""
+        self._converting: set[Job] = set()
         self._numbers = count(1)
         self._threads: list[threading.Thread] = []
         self._jobs: set[Job] = set()
@@ -132,12 +139,13 @@ class Pool:
             return self._folder.content
 
     def _push(self, job: Job, task: Task, part: int | None) -> None:
-        heapq.heappush(self._queue, (job.order, next(self._numbers), job, task, part))
+        heapq.heappush(self._queues[job.converts], (job.order, next(self._numbers), job, task, part))
         self._wake()
 
     def _end(self, job: Job, error: ReadError | None) -> None:
         if not job.ended:
             job.ended, job.error = True, error
+            self._converting.discard(job)
             for process in job.processes:
                 process.kill()
 
@@ -145,10 +153,23 @@ class Pool:
         return self._buffered > limits.READ_AHEAD_BYTES
 
     def _may_start(self) -> bool:
-        while self._queue and self._queue[0][2].ended:
-            heapq.heappop(self._queue)
-        has_slot = bool(self._queue) and self._busy - self._blocked < self.slots
-        return has_slot and (self._queue[0][2].wanted or not self._is_full())
+        for queue in self._queues:
+            while queue and queue[0][2].ended:
+                heapq.heappop(queue)
+        has_slot = any(self._queues) and self._busy - self._blocked < self.slots
+        return has_slot and (not self._is_full() or self._earliest()[0][2].wanted)
+
+    def _take(self) -> _Queued:
+        """The next task. LibreOffice is kept busy from the start, by one worker, so that no other waits for it."""
+        queue = self._queues[not self._converting]
+        taken = heapq.heappop(queue if queue and not self._is_full() else self._earliest())
+        if taken[2].converts:
+            self._converting.add(taken[2])
+        return taken
+
+    def _earliest(self) -> list[_Queued]:
+        """The queue whose first task will be wanted first."""
+        return min(filter(None, self._queues), key=lambda queue: queue[0], default=[])
 
     def _wake(self) -> None:
         if not self._closed and self._busy == len(self._threads) and self._may_start():
@@ -163,7 +184,7 @@ class Pool:
                 self._changed.wait_for(lambda: self._closed or self._may_start())
                 if self._closed:
                     break
-                *_, job, task, part = heapq.heappop(self._queue)
+                *_, job, task, part = self._take()
                 self._busy += 1
                 self._wake()
             try:

@@ -103,7 +103,9 @@ class Reader:
         return None
 
     def _submit(self, path: Path, options: ReadOptions, version: _Version, *, first: bool) -> Job:
-        job = Job(Task(path, pickle.dumps(partial(start, path.absolute(), options))), limits.seconds(version[0]))
+        task, kind = Task(path, pickle.dumps(partial(start, path.absolute(), options))), format_of(path)
+        converts = bool(kind and kind.module == "converted") or path.suffix.lower() == ".xls"
+        job = Job(task, limits.seconds(version[0]), converts)
         self._pool.submit(job, first=first)
         return job
 

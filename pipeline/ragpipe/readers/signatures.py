@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ragpipe.readers.formats import BY_SUFFIX, DRAWN_XLS, EXCEL_XML, WORD_XML, Encrypted
+from ragpipe.readers.formats import BY_SUFFIX, DRAWN_XLS, EXCEL_XML, WORD_95, WORD_XML, Encrypted
 
 OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 ZIP = b"PK\x03\x04"
@@ -25,8 +25,6 @@ _STREAMS = {
 _DRAWING = re.compile(rb"\x15\x00\x12\x00[\x02\x03\x05\x06\x08\x0b\x0c\x1e]\x00")
 _FOLDERS = {"word/": ".docx", "ppt/": ".pptx", "xl/workbook.bin": ".xlsb", "xl/": ".xlsx"}
 _OPEN_DOCUMENT = {b"text": ".odt", b"spreadsheet": ".ods", b"presentation": ".odp"}
-# Office opens text under these suffixes, so many programs export it under them.
-_LENIENT = (".xls", ".doc", ".rtf")
 _MARKUP = (
     (re.compile(rb"\s*(?:[\w-]+:.*\n(?:[ \t].*\n)*)*?content-type: *multipart/related", re.I), ".mht"),
     (re.compile(rb"\s*(?=<).*?<(?:!doctype html|html|body|table)\b", re.I | re.S), ".html"),
@@ -70,6 +68,8 @@ def _by_streams(path: Path) -> str:
             raise Encrypted
         if streams.exists("Workbook") and _DRAWING.search(streams.openstream("Workbook").read()):
             return DRAWN_XLS
+        if streams.exists("WordDocument") and not (streams.exists("0Table") or streams.exists("1Table")):
+            return WORD_95
         return next((suffix for stream, suffix in _STREAMS.items() if streams.exists(stream)), "")
     return ""
 
@@ -112,6 +112,7 @@ def _by_text(head: bytes, suffix: str) -> str:
     for pattern, found in _MARKUP:
         if pattern.match(head):
             return found
-    if suffix in _LENIENT and len(head.strip().splitlines()) > 1:
-        return ".csv" if suffix == ".xls" else ".txt"
-    return suffix
+    # Office opens text under these suffixes, so many programs export it under them. One line is no table.
+    if suffix == ".xls" and len(head.strip().splitlines()) > 1:
+        return ".csv"
+    return ".txt" if suffix in (".doc", ".rtf") else suffix
