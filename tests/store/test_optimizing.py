@@ -50,14 +50,21 @@ def test_the_engine_s_own_idf_is_taken_only_while_no_segment_holds_a_deleted_chu
 
 
 def test_a_large_segment_is_left_alone_until_the_rest_has_grown(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(upkeep, "_LARGE_SEGMENT_BYTES", 1 << 19)
-    keep(store, range(6000))
+    monkeypatch.setattr(upkeep, "_LARGE_SEGMENT_BYTES", 1 << 21)
+    keep(store, range(16_000))
     large = max(tmp_path.glob("index/shard-*/segments/*"), key=files.disk_used).name
-    for numbers, left_alone in ((range(150, 6000), True), (range(150, 6150), True), (range(150, 12_000), False)):
+    for end, left_alone in ((16_000, True), (16_150, True), (24_000, False)):
         shard = store._folder.state.shard
-        keep(store, numbers)
+        keep(store, range(150, end))
         assert (tmp_path / f"index/shard-{shard + 1}/segments").exists()
         assert (tmp_path / f"index/shard-{shard + 1}/segments/{large}").exists() == left_alone
+
+
+def test_a_large_first_write_is_indexed(store, tmp_path, monkeypatch):
+    monkeypatch.setattr(upkeep, "_LARGE_SEGMENT_BYTES", 1 << 10)
+    keep(store, range(500))
+    largest = max(tmp_path.glob("index/shard-*/segments/*"), key=files.disk_used)
+    assert list(largest.glob("vector_index-bm25/inverted_index.dat"))
 
 
 def test_a_long_ingest_merges_its_segments_once_at_the_end(new_index, tmp_path, monkeypatch):

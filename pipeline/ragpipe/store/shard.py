@@ -10,6 +10,7 @@ import qdrant_edge as edge
 from ragpipe import filters
 from ragpipe.records import Manifest, Sparse
 from ragpipe.store import files, journal, packing, protocol
+from ragpipe.store.engine_config import engine_config
 from ragpipe.store.memory import Memories, Memory
 from ragpipe.store.protocol import DENSE, SPARSE, Point, Retriever, Scored
 
@@ -47,13 +48,13 @@ class Shard:
         words = edge.TextIndexParams(
             edge.TokenizerType.Whitespace, lowercase=False, enable_hnsw=False, memory=edge.Memory.Cached
         )
-        with closing(edge.EdgeShard.create(str(path), _config(manifest))) as engine:
+        with closing(edge.EdgeShard.create(str(path), engine_config(manifest))) as engine:
             engine.update(edge.UpdateOperation.create_field_index(packing.WORDS, words))
 
     @staticmethod
     def optimize(path: Path, manifest: Manifest, *, merge: bool) -> None:
         """Index what is new. Merging gives one segment with no deleted point, at the cost of indexing all again."""
-        with closing(edge.EdgeShard.load(str(path), _config(manifest, merge=merge))) as engine:
+        with closing(edge.EdgeShard.load(str(path), engine_config(manifest, merge=merge))) as engine:
             engine.optimize()
 
     def write(self, change: journal.Change) -> None:
@@ -234,34 +235,6 @@ class Shard:
                 return self._remembered(where, lambda: self._condition(filters.AnyOf(is_open, guarded)))
             case filters.AnyOf():
                 return edge.Filter(should=[self._condition(inner) for inner in where.conditions])
-
-
-def _config(manifest: Manifest, *, merge: bool = True) -> edge.EdgeConfig:
-    layout = manifest.layout
-    in_8_bits = edge.ScalarQuantizationConfig(edge.ScalarType.Int8, memory=edge.Memory.Cached)
-    dense = manifest.model and edge.EdgeVectorParams(
-        manifest.model.dimension,
-        edge.Distance.Cosine,
-        on_disk=layout.on_disk,
-        quantization_config=in_8_bits if layout.quantize else None,
-    )
-    # Mapped, not pinned: reading every term's list into memory of its own would be most of the time to open a shard.
-    terms = edge.Memory.Cold if layout.on_disk else edge.Memory.Cached
-    return edge.EdgeConfig(
-        vectors={DENSE: dense} if dense else None,
-        sparse_vectors={SPARSE: edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf, memory=terms)},
-        on_disk_payload=True,
-        # A merged shard has one segment to search, and waking more threads takes a sixth of a search's time.
-        max_search_threads=1,
-        hnsw_config=edge.HnswIndexConfig(**protocol.GRAPH),
-        optimizers=edge.EdgeOptimizersConfig(
-            deleted_threshold=0.0 if merge else 0.5,
-            vacuum_min_vector_number=0,
-            # The second segment is the empty one that takes new points.
-            default_segment_number=2 if merge else 1000,
-        ),
-        wal_enabled=False,
-    )
 
 
 def _index(field: str) -> Any:

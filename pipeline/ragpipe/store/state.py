@@ -32,6 +32,8 @@ class State:
     """Points written or deleted since then."""
     unmerged: bool = False
     """That optimisation left its segments for a later one to merge."""
+    large: list[str] = field(default_factory=list)
+    """The segments that came out of a merge too large to be merged again for a small change."""
     deleted_at: float | None = 0.0
     """Since when the segments have held deleted or replaced chunks, which the engine's own IDF counts. None: none."""
     erased: bool = False

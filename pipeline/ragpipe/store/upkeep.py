@@ -22,14 +22,15 @@ def optimized_copy(folder: Folder, *, merge: bool, whole: bool) -> State:
         folder.unload()
         live, copy = folder.shard_path(state.shard), folder.shard_path(state.shard + 1)
         files.copy_shard(live, copy, without=state.journal(live).name)
-    left_out = [] if whole else _large_segments(copy)
+    left_out = [] if whole else _left_alone(copy, state.large) if merge else state.large
     for name in left_out:
         (copy / "segments" / name).rename(copy / name)
     copies.optimize(copy, json.dumps(state.manifest), merge=merge)
     for name in left_out:
         (copy / name).rename(copy / "segments" / name)
     deleted_at = state.deleted_at if left_out or not merge else None
-    state = replace(state, optimized=points, changes=0, unmerged=not merge, deleted_at=deleted_at)
+    large = [name for name, size in _sizes(copy).items() if size >= _LARGE_SEGMENT_BYTES] if merge else left_out
+    state = replace(state, optimized=points, changes=0, unmerged=not merge, deleted_at=deleted_at, large=large)
     return replace(state, shard=state.shard + 1, points=points, sizes=sizes_of(copy))
 
 
@@ -56,12 +57,15 @@ def remove_leftovers(folder: Folder) -> None:
         shutil.rmtree(folder.path / name, ignore_errors=True)
 
 
-def _large_segments(shard: Path) -> list[str]:
-    """Those that are large, and twice the size of all smaller ones together."""
-    sizes = {segment.name: files.disk_used(segment) for segment in (shard / "segments").iterdir()}
-    large = []
-    for name in sorted(sizes, key=sizes.__getitem__, reverse=True):
-        if sizes.pop(name) < max(_LARGE_SEGMENT_BYTES, 2 * sum(sizes.values())):
+def _left_alone(shard: Path, large: list[str]) -> list[str]:
+    """Of the large segments, those that are twice the size of all that would be merged with them."""
+    sizes, alone = _sizes(shard), []
+    for name in sorted(large, key=sizes.__getitem__, reverse=True):
+        if sizes.pop(name) < 2 * sum(sizes.values()):
             break
-        large.append(name)
-    return large
+        alone.append(name)
+    return alone
+
+
+def _sizes(shard: Path) -> dict[str, int]:
+    return {segment.name: files.disk_used(segment) for segment in (shard / "segments").iterdir()}

@@ -1,0 +1,40 @@
+"""How the embedded engine is set up for an index."""
+
+import qdrant_edge as edge
+
+from ragpipe.records import Manifest
+from ragpipe.store import protocol
+from ragpipe.store.protocol import DENSE, SPARSE
+
+# By default the engine stops merging at 256 MB of vectors for each core, and a search goes through every segment.
+_LARGEST_SEGMENT_KB = 16 << 20
+
+
+def engine_config(manifest: Manifest, *, merge: bool = True) -> edge.EdgeConfig:
+    """Without `merge`, for an optimisation in the middle of a run. The merge at its end would discard any graph."""
+    layout = manifest.layout
+    in_8_bits = edge.ScalarQuantizationConfig(edge.ScalarType.Int8, memory=edge.Memory.Cached)
+    dense = manifest.model and edge.EdgeVectorParams(
+        manifest.model.dimension,
+        edge.Distance.Cosine,
+        on_disk=layout.on_disk,
+        quantization_config=in_8_bits if layout.quantize else None,
+    )
+    # Mapped, not pinned: reading every term's list into memory of its own would be most of the time to open a shard.
+    terms = edge.Memory.Cold if layout.on_disk else edge.Memory.Cached
+    return edge.EdgeConfig(
+        vectors={DENSE: dense} if dense else None,
+        sparse_vectors={SPARSE: edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf, memory=terms)},
+        on_disk_payload=True,
+        # A merged shard has one segment to search, and waking more threads takes a sixth of a search's time.
+        max_search_threads=1,
+        hnsw_config=edge.HnswIndexConfig(**protocol.GRAPH | ({} if merge else {"m": 0, "payload_m": 0})),
+        optimizers=edge.EdgeOptimizersConfig(
+            deleted_threshold=0.0 if merge else 0.5,
+            vacuum_min_vector_number=0,
+            # The second segment is the empty one that takes new points.
+            default_segment_number=2 if merge else 1000,
+            max_segment_size=_LARGEST_SEGMENT_KB,
+        ),
+        wal_enabled=False,
+    )
