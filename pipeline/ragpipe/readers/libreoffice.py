@@ -135,10 +135,11 @@ def _confined(folder: Path) -> dict[str, Any]:
         subprocesses.end_with_parent()
         subprocesses.read_only_under([*_SYSTEM_FOLDERS, str(Path(str(program())).parents[1]), str(folder)])
 
+    libraries = str(folder / "office"), os.environ.get("LD_LIBRARY_PATH")
     quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     return {
         **quiet,
-        "env": {**os.environ, "TMPDIR": str(folder)},
+        "env": {**os.environ, "TMPDIR": str(folder), "LD_LIBRARY_PATH": os.pathsep.join(filter(None, libraries))},
         "preexec_fn": confine if os.name == "posix" else None,
     }
 
@@ -175,6 +176,8 @@ def _write_settings(profile: Path) -> None:
         for name, value in values.items()
     )
     (profile / "user").mkdir(parents=True)
+    # It would wait 20 s for the player of each sound or film, and no setting stops that. An empty library does.
+    (profile / "libgstreamer-1.0.so.0").touch()
     (profile / "user" / "registrymodifications.xcu").write_text(
         f'<oor:items xmlns:oor="http://openoffice.org/2001/registry">{"".join(items)}</oor:items>'
     )

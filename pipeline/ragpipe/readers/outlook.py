@@ -19,7 +19,7 @@ from oxmsg.properties import Properties
 from oxmsg.storage import Storage
 
 from ragpipe.readers import mail
-from ragpipe.readers.formats import Encrypted, Item
+from ragpipe.readers.formats import Encrypted, Item, damaged
 from ragpipe.readers.options import ReadOptions
 
 # The length of the header before the properties of each kind of object.
@@ -33,6 +33,9 @@ _CHARSETS = {65001: "utf-8", 50220: "iso-2022-jp", 50221: "iso-2022-jp", 50222: 
 def read(path: Path, options: ReadOptions) -> Iterator[Item]:
     with olefile.OleFileIO(str(path)) as streams:
         stored = _Object(Storage.from_ole(streams), _MAIL)
+        # olefile reads on past a missing end. The other faults that it lists are common in sound files.
+        if any("less than declared" in issue for _, issue in streams.parsing_issues):
+            raise damaged(path, "a part of it is missing")
     yield from mail.items(_as_mime(stored), options, path.stat().st_size)
 
 
