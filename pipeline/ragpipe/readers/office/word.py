@@ -26,6 +26,8 @@ from ragpipe.records import Hidden
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _ATTACHED = {"txbxContent", "footnoteReference", "endnoteReference"}
 _CANVASES = {"wpc", "wgp"}
+_SHAPES = {"inline", "anchor", "shape", "rect", "roundrect", "oval", "group"}
+_INVISIBLE = re.compile(r"visibility\s*:\s*hidden")
 _CONTENTS_STYLE = re.compile(r"toc (?:\d|heading)")
 _PAGE_NUMBER = re.compile(r"(?:page|of|ページ|頁|[\W\d_])*", re.I)
 
@@ -56,6 +58,12 @@ def read(path: Path, options: ReadOptions) -> Iterator[Item]:
         yield from embedded.items()
         if body.hidden:
             yield Hidden("passages", body.hidden)
+
+
+def _is_switched_off(shape: Element) -> bool:
+    """A drawing says so in its properties, and a shape of Word 2003 in its style."""
+    is_hidden = attribute(child(shape, "docPr"), "hidden") in ("1", "true")
+    return is_hidden or bool(_INVISIBLE.search(shape.get("style", "")))
 
 
 class _Paragraph:
@@ -169,17 +177,16 @@ class _Body:
                 parts[start:] = [
                     notation.linked(stored, self._package.addresses(self.part).get(attribute(item, "id"), ""))
                 ]
+            elif name == "textpath":
+                # WordArt.
+                paragraph.attached += map(Block, attribute(item, "string").splitlines())
             elif name in FIGURES:
                 paragraph.attached += self._figures.read(self.part, item)
             elif name in _CANVASES:
                 paragraph.attached += self._canvas(item, base)
             elif name in _ATTACHED:
                 paragraph.attached += self._attached(item)
-            elif (
-                name in ("inline", "anchor")
-                and attribute(child(item, "docPr"), "hidden") in ("1", "true")
-                and not self._options.include_hidden
-            ):
+            elif name in _SHAPES and _is_switched_off(item) and not self._options.include_hidden:
                 paragraph.hides = paragraph.hides or item.find(".//{*}t") is not None
             elif name not in UNREAD:
                 self._gather(item, base, font, paragraph)

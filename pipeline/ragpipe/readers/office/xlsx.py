@@ -1,7 +1,7 @@
 """The layout of an xlsx workbook's sheets."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import cache
 
 from lxml import etree
@@ -38,17 +38,12 @@ class Layouts:
             for sheet in workbook.iterfind("{*}sheets/{*}sheet")
             if (link := links.get(attribute(sheet, "id")))
         }
-        self._styles = {
-            str(index): style
-            for part in package.related(main, "styles")
-            for index, style in enumerate(_styles(package.xml(part)))
-            if style != Style()
-        }
-        struck = any(style.struck for style in self._styles.values())
+        self._styles = _Styles(next(map(package.xml, package.related(main, "styles")), etree.Element("none")))
         self._rich = {
             str(index): runs
             for part in package.related(main, "sharedStrings")
-            if struck or re.search(rb"strike|vertAlign|Symbol|Wingdings", package.read(package.member(part)))
+            if self._styles.strikes
+            or re.search(rb"strike|vertAlign|Symbol|Wingdings", package.read(package.member(part)))
             for index, item in enumerate(package.xml(part))
             if (runs := _runs(item))
         }
@@ -97,7 +92,7 @@ class Layouts:
         for cell in row:
             letters = cell.get("r", "").rstrip("0123456789")
             column = _column(letters) if letters else column + 1
-            if style := self._styles.get(cell.get("s", "0")):
+            if style := self._styles[cell.get("s", "0")]:
                 styles[column] = style
             if not len(cell):
                 continue
@@ -179,29 +174,36 @@ def _runs(item: Element) -> _Runs:
     return runs
 
 
-def _styles(root: Element) -> Iterator[Style]:
-    def listed(name: str) -> dict[str, Element]:
-        return {str(index): item for index, item in enumerate(root.iterfind(f"{{*}}{name}s/{{*}}{name}"))}
+class _Styles(dict[str, Style | None]):
+    """Each style by its number, or None for a plain one. A workbook uses few of those that it lists."""
 
-    fonts = {key: (is_on(child(font, "b")), is_on(child(font, "strike"))) for key, font in listed("font").items()}
-    faces = {key: attribute(child(font, "name")) for key, font in listed("font").items()}
-    fills = {key: _colour(fill) for key, fill in listed("fill").items()}
-    borders = {
-        key: sum({_SIDES.get(tag(side), 0) for side in border if side.get("style", "none") != "none"})
-        for key, border in listed("border").items()
-    }
-    codes = BUILT_IN | {int(item.get("numFmtId")): item.get("formatCode", "") for item in listed("numFmt").values()}
-    for style in root.iterfind("{*}cellXfs/{*}xf"):
-        bold, struck = fonts.get(style.get("fontId"), (False, False))
-        look = Look(fills.get(style.get("fillId"), ""), bold)
-        code = codes.get(int(style.get("numFmtId", 0)), "")
-        face, across = faces.get(style.get("fontId"), ""), attribute(child(style, "alignment"), "horizontal")
-        yield Style(
-            look,
-            borders.get(style.get("borderId"), 0),
-            struck,
+    def __init__(self, root: Element) -> None:
+        def listed(path: str) -> dict[str, Element]:
+            return {str(index): item for index, item in enumerate(root.iterfind(path))}
+
+        self._fonts, self._fills, self._borders = (listed(f"{{*}}{n}s/{{*}}{n}") for n in ("font", "fill", "border"))
+        self._listed = listed("{*}cellXfs/{*}xf")
+        formats = root.iterfind("{*}numFmts/{*}numFmt")
+        self._codes = BUILT_IN | {int(item.get("numFmtId")): item.get("formatCode", "") for item in formats}
+        self.strikes = any(map(is_on, root.iterfind("{*}fonts/{*}font/{*}strike")))
+
+    def __missing__(self, key: str) -> Style | None:
+        style = self._style(self._listed[key]) if key in self._listed else Style()
+        self[key] = None if style == Style() else style
+        return self[key]
+
+    def _style(self, style: Element) -> Style:
+        font = {tag(item): item for item in self._fonts.get(style.get("fontId"), ())}
+        sides = (side for side in self._borders.get(style.get("borderId"), ()) if side.get("style", "none") != "none")
+        code, face = self._codes.get(int(style.get("numFmtId", 0)), ""), attribute(font.get("name"))
+        alignment = child(style, "alignment")
+        across = attribute(alignment, "horizontal")
+        return Style(
+            Look(_colour(self._fills.get(style.get("fillId"))), is_on(font.get("b"))),
+            sum({_SIDES.get(tag(side), 0) for side in sides}),
+            is_on(font.get("strike")),
             "" if code == "General" else code,
-            float(attribute(child(style, "alignment"), "indent") or 0) if across in ("left", "") else 0,
+            float(attribute(alignment, "indent") or 0) if across in ("left", "") else 0,
             face if notation.is_symbolic(face) else "",
             across in ("center", "right"),
             across == "centerContinuous",

@@ -17,6 +17,8 @@ _SEQUENCES = (
     "ⅠⅡⅢⅣⅤⅥⅦⅧⅨⅩⅪⅫ",
     "ⅰⅱⅲⅳⅴⅵⅶⅷⅸⅹ",
     "アイウエオカキクケコ",
+    "ABCDEFGH",
+    "ＡＢＣＤＥＦＧＨ",
     "abcdefghij",
     "ａｂｃｄｅｆｇｈｉｊ",
 )
@@ -55,7 +57,12 @@ def unmarked_headings(blocks: Sequence[Block]) -> dict[int, Number]:
     """The blocks that read as headings. Text follows them, where an item of a list has the next item."""
     usual = median([block.size for block in blocks if block.size and not block.literal] or [0])
     marks = [_mark(block, usual) for block in blocks]
-    known = Counter(filter(None, marks))
+    # In a series of sentences, one that happens to be short is no heading.
+    known = Counter(
+        mark
+        for mark, block in zip(marks, blocks, strict=True)
+        if mark and (block.level is not None or "。" not in block.text)
+    )
     found: dict[int, Number] = {}
     for index in range(len(blocks) - 2, -1, -1):
         block, mark, following = blocks[index], marks[index], blocks[index + 1]

@@ -26,6 +26,7 @@ from ragpipe.readers.tables.kinds import (
 SAMPLE_ROWS = 30
 DEEPEST = 12
 ROW_NAMES = re.compile(r".*(?:項目名?|事項|区分|科目|費目|種[別類]|分類|item)", re.I)
+_SOURCE = re.compile(r"(?:資料|出[典所]|注\d?)[:：)）].")
 _EXAMPLE = re.compile(r"\W?(?:記[入載]|入力)?例\d?\W?|ex\W?", re.I)
 
 
@@ -84,6 +85,8 @@ def is_data(columns: dict[Cell, list[Cell]]) -> bool:
     if len(columns) > 2 and _EXAMPLE.fullmatch(next(iter(columns)).text):
         return True
     if share(len(leaf.text) > 2 * LABEL_CHARS for leaf in columns) > 0.3:
+        return True
+    if any(_SOURCE.match(leaf.text) for leaf in columns):
         return True
     years = {leaf.text for leaf in columns if leaf.text.isdecimal() and kind_of(leaf.text) == PERIOD}
     for leaf, cells in columns.items():

@@ -112,7 +112,8 @@ def find_header(rows: Sequence[Row]) -> Header | None:
         return None
     header.edges.update(edge for row in body[:2] for cell in row.cells for edge in (cell.left, cell.right))
     header.figures = {leaf for leaf, cells in columns.items() if are_figures(cells)}
-    if not (declared or header.figures) and _are_scattered(header.leaves):
+    is_uniform = len({Header.name(header.over(leaf)) for leaf in header.leaves}) == 1 < len(header.leaves)
+    if not (declared or header.figures) and (is_uniform or _are_scattered(header.leaves)):
         return None
     header.corner = corners(header, columns, at_edge)
     return header

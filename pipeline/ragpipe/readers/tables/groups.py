@@ -1,10 +1,10 @@
 """The names that a row stands under: those that it is indented from, and a group's name that is given only once."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from ragpipe.readers.tables.grid import Cell, Row, has_gap
 from ragpipe.readers.tables.header import Header
@@ -27,7 +27,7 @@ _SUM = re.compile(r".*(?:合計|[^会設統家時]計)[\W①-⑳A-Z]*")
 _PART = re.compile(r"\W?(?:うち|内|of which)", re.I)
 _ITEM_NUMBER = re.compile(r"^\W?[\dⅠ-Ⅻ]+\W*")
 _YEAR = re.compile(r"\d\W?年(?![以内超])")
-_NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?")
+_NUMBER = re.compile(r"([-−△▲]\s*)?(\d[\d,]*(?:\.\d+)?)")
 _LEAST_INDENT = 0.45
 _DEEPEST = 2
 
@@ -39,7 +39,7 @@ class Groups:
         self._band: Cell | None = None
         self._evidence = ""
         self._open: list[Cell] = []
-        self._sizes: dict[Cell, float] = {}
+        self._unproven: set[Cell] = set()
 
     def names(self, header: Header | None, rows: Sequence[Row]) -> Iterator[tuple[str, ...]]:
         """For each row, the names above it from the outermost. An empty cell may mean none, so it stays empty."""
@@ -89,20 +89,20 @@ class Groups:
             if self._evidence == "repeats" and (len(cells) == 1 or uses[first.text] < 2):
                 self._band = None
             self._open = [above for above in self._open if _is_under(first, above, header, edge)]
-            # A row with figures of its own holds only rows that are no larger.
-            size = self._sizes[first] = _size(cells)
-            holders = [above for above in self._open if above.right <= edge or not 0 < self._sizes.get(above, 0) < size]
-            # A single row that is set in under a row with figures is more often a result than a part of it.
-            if index and holders and holders[-1] in lines[index - 1][:1] and holders[-1].right > edge:
-                is_single = following and not _is_under(following[0], holders[-1], header, edge)
-                if is_single and self._sizes[holders[-1]] and not _PART.match(first.text):
-                    holders.pop()
+            holders = [above for above in self._open if above not in self._unproven or _PART.match(first.text)]
+            # A row with figures of its own is as often a result, with other rows set in after it.
+            if any(_amounts(cells)) and first.right > edge and not _adds_up(lines, index, header, edge):
+                self._unproven.add(first)
             names = [on_one_line(cell.text) for cell in filter(None, (self._band, *holders))]
             # A sum may be indented under the last of the groups that it adds up.
             is_sum = _SUM.fullmatch(first.text) and not is_total(first.text)
+            # Without a header, only a row of figures is evidently one of a table, and not a line of a form.
+            is_loose = not header and not (
+                len(cells) > 1 and is_amount(kind_of(cells[-1].text)) and _may_name_group(first.text)
+            )
             yield (
                 ()
-                if is_sum
+                if is_sum or is_loose
                 else tuple(name for name in names[-_DEEPEST:] if 1 < len(name) <= LABEL_CHARS or name in "男女")
             )
             if is_sum:
@@ -123,10 +123,33 @@ def _outlasts(total: Cell, group: Cell) -> bool:
     return not re.fullmatch(f"{name}合?計", "".join(total.text.split()))
 
 
-def _size(cells: Sequence[Cell]) -> float:
-    """The first figure of a row without its sign, or 0."""
-    text = next((cell.text for cell in cells[1:] if is_amount(kind_of(cell.text))), "")
-    return max((float(number.replace(",", "")) for number in _NUMBER.findall(text)), default=0)
+def _amounts(cells: Sequence[Cell]) -> Iterator[tuple[int, float]]:
+    """The figures after a row's name, each with its column."""
+    for cell in cells[1:]:
+        if is_amount(kind_of(cell.text)) and (numbers := _NUMBER.findall(cell.text)):
+            # The longest is the figure, and any other the number of a footnote.
+            sign, digits = max(numbers, key=lambda number: len(number[1]))
+            yield cell.right, float(digits.replace(",", "")) * (-1 if sign else 1)
+
+
+def _adds_up(lines: Sequence[Sequence[Cell]], index: int, header: Header | None, edge: int) -> bool:
+    """Whether, in some column, a row's figure is the sum of those in the rows that are set in under it."""
+    whole, parts = lines[index], []
+    for cells in (lines[at] for at in range(index + 1, len(lines)) if lines[at]):
+        name = cells[0]
+        if not _is_under(name, whole[0], header, edge):
+            break
+        is_counted = (parts and _is_under(name, parts[-1][0], header, edge)) or _SUM.fullmatch(name.text)
+        if not is_counted and any(_amounts(cells)):
+            parts.append(cells)
+    sums: defaultdict[int, float] = defaultdict(float)
+    for column, amount in chain.from_iterable(map(_amounts, parts)):
+        sums[column] += amount
+    # Each part may be rounded, but small numbers would then agree by chance.
+    return bool(parts) and any(
+        amount and abs(sums[column] - amount) <= min(len(parts) - 1, abs(amount) / 100)
+        for column, amount in _amounts(whole)
+    )
 
 
 def _band_evidence(cell: Cell, width: int, has_figures: bool, following: list[Cell], repeats: bool) -> str:

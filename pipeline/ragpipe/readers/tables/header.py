@@ -99,7 +99,10 @@ class Header:
         )
 
     def is_ended_by(self, row: Row) -> bool:
-        """Whether the row has names in the header's own look: those of a form's fields, or of an empty table."""
+        """Whether the row has names of its own: over the figures, or in the header's look as a form's fields are."""
+        over_figures = [cell for cell in row.own if self.figures.intersection(self.over(cell))] if self.figures else []
+        if len(over_figures) > 2 and all(kind_of(c.text) in (WORD, PERIOD) for c in over_figures):
+            return len({cell.text for cell in over_figures if not (is_unit(cell.text) or cell.text.isdecimal())}) > 1
         looks = {leaf.look._replace(declared=False) for leaf in self.leaves} - {PLAIN}
         shaded = [cell for cell in row.own if cell.look in looks] if looks else []
         if not mostly_names(shaded) or any(kind_of(cell.text) != WORD for cell in shaded):

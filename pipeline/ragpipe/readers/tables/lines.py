@@ -102,8 +102,10 @@ class Table:
         under = {row.number: next(names) for row in rows if not self._band(row)}
         by_number = {row.number: row for row in rows}
         header = self.header
-        texts = ((row.number, line(labelled(row, header))) for row in rows) if header else without_header(rows)
-        for number, text in texts:
+        # After a row of other names that is no evident header, nothing tells what the columns hold.
+        own = list(takewhile(lambda row: not header.is_ended_by(row), rows)) if header else []
+        texts = [(row.number, line(labelled(row, header))) for row in own] if header else []
+        for number, text in (*texts, *without_header(rows[len(own) :])):
             self._note(by_number[number], is_title=False)
             groups = under.get(number, ())
             self._write(number, _in_groups(groups, text, by_number[number], header) if groups else text)
@@ -178,7 +180,7 @@ def labelled(row: Row, header: Header) -> Labelled:
     is_remark = first.emphasised or is_note(first.text) or states_unit(first.text)
     if len(row.cells) == 1 and is_remark and not is_amount(kind_of(first.text)):
         return plain(row.cells)
-    if not header.fits(row) or header.is_ended_by(row):
+    if not header.fits(row):
         return _as_form(row, [row])
     values: Labelled = []
     before: Cell | None = None
@@ -267,7 +269,9 @@ def _is_field(name: Cell, beside: list[Cell]) -> bool:
     # Tall bold type beside several rows is a title.
     if name.top < beside[0].top and not (name.look.fill or name.look.declared):
         return False
-    return kind_of(name.text) == WORD and (len(beside) == 1 or beside[1].emphasised)
+    return kind_of(name.text) == WORD and (
+        len(beside) == 1 or (beside[1].emphasised and not is_figure(kind_of(beside[1].text)))
+    )
 
 
 def _has_names_down_the_side(rows: Sequence[Row]) -> bool:

@@ -13,6 +13,7 @@ from ragpipe.readers.tables.columns import (
 from ragpipe.readers.tables.grid import Cell, Row
 from ragpipe.readers.tables.header import mostly_names, share
 from ragpipe.readers.tables.kinds import (
+    CODE,
     MARK,
     SENTENCE,
     WORD,
@@ -38,7 +39,8 @@ def is_tier(header: Sequence[Row], row: Row, rest: Sequence[Row]) -> bool:
     if _names_figures(header, row, over_figures):
         return True
     # No row of data has a different word over each column of figures.
-    if groups and len({cell.text for cell in over_figures if may_name(cell)}) == len(over_figures) > 2:
+    words = {cell.text for cell in over_figures if may_name(cell) or (kind_of(cell.text) == CODE and " " in cell.text)}
+    if (groups or len(header) > 1) and len(words) > max(2, 0.7 * len(over_figures)):
         return True
     # The cells over the figures reach down into this row.
     hanging = [cell for cell in row.cells if cell.top < row.number]
