@@ -11,6 +11,7 @@ _DAY = re.compile(
     r" ?[-/.年] ?(?P<month>\d{1,2}) ?[-/.月] ?(?P<day>\d{1,2}) ?日?|(?P<digits>(?:19|2\d|99)\d{6}))"
     r"(?: ?\((?:[月火水木金土日](?:曜日?)?|[A-Z]{3})\))?(?:[T ]+(?P<clock>\d{1,2}:\d\d.*))?"
 )
+_IN_MAIL = re.compile(r"(?:[A-Z][a-z]{2}, +)?\d{1,2} [A-Z][a-z]{2} \d{4} \d")
 _LONGEST = 64
 _LAST_MOMENT = time(23, 59, 59, 999000)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -27,7 +28,7 @@ def timestamp(value: object, *, end: bool = False, zone: tzinfo | None = None) -
     if not isinstance(text, str) or len(text) > _LONGEST:
         return None
     if not (match := _DAY.fullmatch(unicodedata.normalize("NFKC", text).strip().upper())):
-        return None
+        return _as_in_mail(text, zone) if _IN_MAIL.match(text) else None
     try:
         clock = time.fromisoformat(re.sub(r"^\d:", r"0\g<0>", match["clock"])) if match["clock"] else None
         moment = datetime.combine(_day(match), clock or (_LAST_MOMENT if end else time.min), tzinfo=None)
@@ -53,6 +54,15 @@ def moment(seconds: float) -> str:
 def day_of(seconds: float) -> tuple[int, ...]:
     """The year, month and day in the machine's zone."""
     return _local(seconds).timetuple()[:3]
+
+
+def _as_in_mail(text: str, zone: tzinfo | None) -> float | None:
+    from email.utils import parsedate_to_datetime
+
+    try:
+        return timestamp(parsedate_to_datetime(text), zone=zone)
+    except (ValueError, OverflowError):
+        return None
 
 
 def _local(seconds: float) -> datetime:

@@ -74,3 +74,15 @@ def test_a_chunk_with_no_vector_yet_competes_fairly(new_index, fusion):
             store.upsert([Point(point.id, point.payload, None, sparse)])
         assert name not in found(index, query, mode="dense")
         assert found(index, query, fusion=fusion)[:2] == ["best", "near"]
+
+
+def test_a_name_finds_every_file_that_has_it_even_copies_and_beside_a_flood_of_rows(folder):
+    rows = "項目,内容\n" + "".join(f"check_list {n},check_list の確認 {n}\n" for n in range(70))
+    namesakes = {f"{place}/check_list.md": "# 点検\n\n出荷の前に見る。" for place in ("a", "b")}
+    index = folder({"check_list_all.csv": rows, **namesakes})
+    for query in ("check_list.md", "check_list"):
+        assert {hit.source for hit in index.search(query).hits} >= {f"docs/{name}" for name in namesakes}, query
+    assert [hit.copies for hit in index.search("出荷の前").hits] in (
+        [("docs/a/check_list.md",)],
+        [("docs/b/check_list.md",)],
+    )

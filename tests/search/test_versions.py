@@ -138,3 +138,55 @@ def test_a_reranker_does_not_put_the_old_version_back(new_index, tmp_path):
         (False, 2),
         (True, 1),
     ]
+
+
+def test_numbered_things_are_no_versions_and_numbered_minutes_are(folder):
+    def page(title, number):
+        return f"# {title}\n\n2025年{number}月1日 更新\n\n定員は{number}0名。"
+
+    titles = {
+        "a/会議室{}": "会議室{} 利用案内",
+        "b/会議室{}": "利用案内",
+        "c/room{}": "Room {}",
+        "d/会議室{0}_202{0}": "案内",
+    }
+    titles |= {"e/議事録{}": "定例会", "f/規程{}": "会場規程"}
+    files = {f"{name.format(n)}.md": page(title.format(n), n) for name, title in titles.items() for n in range(1, 5)}
+    hits = folder(files).search("定員", 30).hits
+    assert {hit.source[5] for hit in hits if hit.versions} == {"e", "f"}
+    assert {hit.source[5] for hit in hits} == set("abcdef")
+
+
+def test_a_mail_thread_is_a_series(folder):
+    def mail(subject, hour, text):
+        head = f"From: a@example.com\nSubject: {subject}\nDate: Tue, 1 Apr 2025 {hour}:00:00 +0900\n"
+        return f"{head}Content-Type: text/plain; charset=utf-8\n\n{text}\n"
+
+    mails = {
+        "c.eml": mail("Party 1", 10, "懇親会の会場は本館です。"),
+        "a.eml": mail("Re: Party 1", 11, "懇親会の会場は別館にします。"),
+        "b.eml": mail("RE: Re: Party 1", 12, "懇親会の会場は、やはり新館になりました。"),
+        "other.eml": mail(
+            "Re: Party 2", 13, "こちらの懇親会について、会場は来月にあらためて皆さんと決めたいと思います。"
+        ),
+    }
+    index = folder(mails)
+    assert sorted(found(index, "会場", where="date>=2025-04-01T11:30+09:00")) == ["docs/b.eml", "docs/other.eml"]
+    hits = index.search("懇親会の会場").hits
+    assert (hits[0].source, hits[0].versions) == ("docs/b.eml", ("docs/a.eml", "docs/c.eml"))
+    assert [hit.versions for hit in hits if hit.source == "docs/other.eml"] == [()]
+
+
+def test_a_meeting_or_branch_that_is_not_there_is_flagged(folder):
+    files = {f"第{n}回_議事録.md": f"# 定例会\n\n議題は予算。参加者は12名、札幌から{n}名。" for n in (1, 2, 3)}
+    files |= {
+        f"{city}支店/避難.md": f"# 避難経路\n\n避難経路は{way}の階段。"
+        for city, way in (("大阪", "東"), ("福岡", "西"))
+    }
+    index = folder(files | {"休暇.md": "# 有給休暇\n\n有給休暇の日数は、どの支店でも20日。札幌も同じ。"})
+    for query, missing in {"第12回の議題": ("第12回",), "札幌支店の避難経路": ("札幌支店",)}.items():
+        result = index.search(query)
+        assert (result.doubtful, result.missing, bool(result.hits)) == (True, missing, True)
+    for query in ("第2回の議題", "大阪支店の避難経路", "支店の避難経路", "札幌支店の有給休暇の日数"):
+        result = index.search(query)
+        assert (result.doubtful, result.missing) == (False, ()), query

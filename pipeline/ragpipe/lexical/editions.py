@@ -40,6 +40,8 @@ _FINAL = re.compile(
 )
 _NO_LETTER = re.compile(r"[\W_]+")
 
+_REPLY = re.compile(r"^(?:\s*(?:re|fwd?|返信|転送)(?:\[[0-9]+\])? ?[:：])+\s*", re.IGNORECASE)
+
 _DATE_IN_TEXT = re.compile(f"(?<![0-9]){_YEAR} ?年(?: ?{_MONTH} ?月(?: ?{_DAY} ?日)?)?")
 TAKES_EFFECT = re.compile("日(?:から|より|付け?で?)?[ 　、]*(?:一部)?(?:施行|適用|実施する|改[定訂正])")
 _DATES_THE_DOCUMENT = re.compile("施行|改[定訂正]|制定|(?:作成|更新|発行|提出|開催)日|日 ?[時付]|現在|date")
@@ -141,6 +143,11 @@ def last_in_effect(text: str) -> Day:
 def without_numbers(text: str) -> str:
     """What is left of a title or an opening when it is written again for the next edition."""
     return re.sub(r"[\W_0-9]+|(?<=[0-9])(?:年度?|[月日回版])", "", respelled(text))
+
+
+def thread_of(title: str) -> str:
+    """A mail's subject without Re: and Fwd:."""
+    return _REPLY.sub("", title)
 
 
 def _western_year(match: re.Match[str]) -> str:

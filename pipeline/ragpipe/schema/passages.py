@@ -86,13 +86,17 @@ def _file_keywords(passage: Passage) -> list[str]:
     source = passage.source
     if not passage.is_file:
         starts_the_file = source and passage.is_first_row
-        return [edition_keyword("first rows", source), name_keyword(source)] if starts_the_file else []
-    keywords = [*opening_keywords(source, passage.title), name_keyword(source)] if passage.opening else []
+        return [edition_keyword("first rows", source), *_name_keywords(source)] if starts_the_file else []
+    keywords = [*opening_keywords(source, passage.title), *_name_keywords(source)] if passage.opening else []
     return keywords + [edition_keyword("in effect", source)] * bool(editions.TAKES_EFFECT.search(passage.text))
 
 
+def _name_keywords(source: str) -> list[str]:
+    return [name_keyword(source), name_keyword(PurePosixPath(source).stem)]
+
+
 def name_keyword(path: str) -> str:
-    """Marks the start of each file that has this name, with its suffix."""
+    """Marks the start of each file that has this name, with or without its suffix."""
     name = fold(path).replace("\\", "/").rpartition("/")[2].strip()
     return "/" + hashlib.blake2b(name.encode(errors="replace"), digest_size=6).hexdigest()
 
@@ -105,7 +109,7 @@ def opening_keywords(source: str, title: str) -> tuple[str, ...]:
 @functools.lru_cache(maxsize=4096)
 def edition_keyword(kind: Literal["opening", "title", "first rows", "in effect"], source: str, title: str = "") -> str:
     """Marks chunks of one kind in all files that may be editions of this one."""
-    name = editions.name_of(source)
+    name, title = editions.name_of(source), editions.thread_of(title)
     shared = f"{kind}\n{name.folder}\n{editions.without_numbers(title) if title else name.stem}"
     return "^" + hashlib.blake2b(shared.encode(errors="replace"), digest_size=6).hexdigest()
 

@@ -25,6 +25,7 @@ _OPENINGS = 5
 ARTICLE = "it is the cited article"
 MENTION = "it cites the same article"
 CODE = "it holds the query's code"
+NAME = "its file has that name"
 TABLE = "the query's code names its table"
 
 
@@ -41,6 +42,10 @@ class Ranking:
     exhausted: bool = False
     """A deeper search would find nothing more."""
     hints: list[str] = field(default_factory=list)
+
+    @property
+    def named(self) -> set[str]:
+        return self.pool.named if self.pool else set()
 
     def absorb(self, following: "Ranking") -> None:
         """Add the evidence of a ranking of what this one left over."""
@@ -104,6 +109,7 @@ class Ranker:
         )
         if strategy.exact:
             method, holders = fusion.method if fusion else "rrf", self._holders(scope, ranking.lists, cited)
+            holders |= dict.fromkeys(ranking.named if holders else (), NAME)
             ranking.scored = placed_first(exact_first(ranking.scored, holders, method), cited.articles, method)
             ranking.first = holders | dict.fromkeys(cited.articles, ARTICLE)
             ranking.hints = cited.hints

@@ -6,6 +6,8 @@ from ragpipe.search.scope import Fetched, Scope
 from ragpipe.search.vocabulary import Vocabulary
 
 DOUBTFUL_BELOW = 0.56
+OF_ANOTHER = 0.5
+"""What is left of the relevance of a passage about another meeting or branch than the one that the query names."""
 _HITS_THAT_COUNT = 5
 _SHARE_OF_MEANING = 0.55
 # An answer may well use another verb. It seldom does without a noun that no document has.

@@ -12,7 +12,7 @@ from ragpipe.lexical import synonyms, words
 from ragpipe.lexical.analyzers import Analyzer
 from ragpipe.records import RECOGNISED, UNREAD, Caller
 from ragpipe.schema import access, narrowing, passages, points, where
-from ragpipe.search import corrections, hints, quoted, relevance, rerank
+from ragpipe.search import corrections, hints, quoted, relevance, rerank, which_one
 from ragpipe.search.fusion import Fusion, stored_in
 from ragpipe.search.hits import Hit, SearchResult
 from ragpipe.search.ranking import ARTICLE, Ranker, Ranking
@@ -61,6 +61,8 @@ class _Search:
             if meant:
                 self.vocabulary = Vocabulary(self.visible, analyzer, query.corrected(meant), self.synonyms)
         self.query = self.vocabulary.query
+        self.is_absent = False
+        """No document has the meeting or branch that the query names."""
 
     def ranker(self, strategy: Strategy) -> Ranker:
         return Ranker(self.vocabulary, self.versions, self.options, self.encoders, strategy, self.synonyms)
@@ -87,6 +89,8 @@ class _Search:
         closeness = ranker.closeness(self.scope, ranking, [chunk.id for chunk in chunks])
         implied = ranking.pool.implied if ranking.pool else {}
         relevances = relevance.of(self.visible, chunks, self.vocabulary, closeness, implied)
+        for point in self._about_another(chunks):
+            relevances[point] = round(relevances[point] * relevance.OF_ANOTHER, 4)
         relevances |= {point: 1.0 for point, why in ranking.first.items() if why == ARTICLE}
         untimed = (chunk.source for chunk in chunks if chunk.source and not chunk.modified)
         times = self.visible.memory.each("time", untimed, self._times_of)
@@ -96,6 +100,21 @@ class _Search:
             explanation = _explanation(found, ranking, ranker, self.encoders) if self.options["explain"] else None
             hits.append(self._hit(rank, choice, relevances[found.id], times, explanation))
         return hits
+
+    def _about_another(self, chunks: list[Fetched]) -> set[str]:
+        """Those about another meeting or branch than the query's. If no document has that one, it is missing."""
+        found = set()
+        for meant in which_one.meant_by(self.query):
+            editions = (known and known[0] for known in (self.versions.of(chunk.source) for chunk in chunks))
+            others = {
+                chunk.id for chunk, edition in zip(chunks, editions, strict=True) if meant.is_another(chunk, edition)
+            }
+            if chunks and chunks[0].id in others and not self.vocabulary.has_together(meant.words):
+                whole = words.as_typed(words.written(meant.words), self.query.text)
+                self.missing = [*(word for word in self.missing if word not in whole), whole]
+                self.is_absent = True
+            found |= others
+        return found
 
     def _times_of(self, sources: list[str]) -> dict[str, float]:
         return dict.fromkeys(sources, 0.0) | narrowing.times_of_large_files(self.visible.store, sources, self.tenant)
@@ -171,7 +190,7 @@ def search(store: Store, encoders: Encoders, request: Request) -> SearchResult:
     before = {stage: ms for stage, ms in run.query.watch.ms.items() if used[stage]}
     total = sum(before.values()) + (time.perf_counter() - started) * 1000
     timings = {stage: round(ms, 3) for stage, ms in {**before, **watch.ms, "total": total}.items()}
-    doubtful = relevance.is_doubtful([hit.relevance for hit in hits])
+    doubtful = run.is_absent or relevance.is_doubtful([hit.relevance for hit in hits])
     return SearchResult(request.query.text, hits, timings, tuple(advice), tuple(run.missing), doubtful, run.corrected)
 
 
@@ -206,6 +225,7 @@ def _fill(selection: Selection, scope: Scope, ranker: Ranker, analyzer: Analyzer
     """Rank, and while the selection passes over too much, rank what is left."""
     depth = selection.missing
     whole = ranking = ranker.rank(scope, depth)
+    selection.never_copies = ranking.named
     selection.take(scope, ranking.scored)
     rest = quoted.narrowed(scope, analyzer, selection.quoted) if selection.missing else None
     while rest and selection.missing and ranking.scored and not ranking.exhausted:

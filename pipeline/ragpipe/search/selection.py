@@ -79,6 +79,7 @@ class Selection:
     ) -> None:
         """`words` are the query's, respelled."""
         self.chosen: list[Choice] = []
+        self.never_copies: set[str] = set()
         self._wanted, self._per_file = wanted, per_file
         self.quoted, self._excluded, self._words = quoted, excluded, words
         self._phrases = [phrases.comparable(phrase) for phrase in quoted]
@@ -143,7 +144,8 @@ class Selection:
         if self._joins_a_thread(choice):
             return
         alike = self._by_heading.setdefault(found.wording[0], [])
-        if any(choice.repeats(shown) and shown.absorbs(found.source, found.doc_id) for shown in alike):
+        is_copy = any(choice.repeats(shown) and shown.absorbs(found.source, found.doc_id) for shown in alike)
+        if is_copy and found.id not in self.never_copies:
             return
         file = found.source or found.doc_id
         if self._from_file[file] != self._per_file:

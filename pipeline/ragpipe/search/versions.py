@@ -22,6 +22,7 @@ _MOST_CHUNKS = 5_000
 _MOST_KEPT = 20_000
 _JAPANESE = re.compile("[ぁ-ヺ一-鿿]")
 _SAYS_NOTHING = re.compile("|scan|img|image|dsc|doc|document|file|fax|untitled|スキャン|画像|写真|文書|無題")
+_RECURS = re.compile("(?:会議?|録|報|報告書?|通信|便り|だより|minutes|meeting|report|news|newsletter)$")
 # The share of their pairs of letters that the openings of two files have in common, if only their titles link them.
 _ALIKE = 0.5
 _LEAST_RISES, _MOSTLY = 3, 0.7
@@ -45,7 +46,7 @@ class _Start(NamedTuple):
     source: str
     title: str = ""
     opening: str = ""
-    sent: Day = ()
+    sent: float = 0.0
     """The date in its metadata, as a mail has one."""
 
 
@@ -59,6 +60,8 @@ class Edition(NamedTuple):
     heading: str
     """Its title or first line, without numbers."""
     opening: str
+    title: str
+    sent: float
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -126,9 +129,7 @@ class Versions:
 def _start(chunk: Fetched) -> _Start:
     if not chunk.is_file:
         return _Start(chunk.source)
-    sent = dates.timestamp(chunk.metadata.get("date"))
-    day = dates.day_of(sent) if sent else ()
-    return _Start(chunk.source, chunk.own_title, chunk.opening, day)
+    return _Start(chunk.source, chunk.own_title, chunk.opening, dates.timestamp(chunk.metadata.get("date")) or 0.0)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -143,7 +144,10 @@ def _family(source: str, starts: tuple[_Start, ...]) -> tuple[Edition, frozenset
 
 def _numbered_series(same_name: list[Edition]) -> list[Edition]:
     """minutes1, minutes2 and so on are one series, whatever their headings, if their dates rise with their numbers."""
-    numbered = sorted((each for each in same_name if each.name.counter), key=lambda each: each.name.counter)
+    numbered = sorted(
+        (each for each in same_name if each.name.counter and not _numbers_a_thing(each)),
+        key=lambda each: each.name.counter,
+    )
     rises = sum(earlier < later for earlier, later in pairwise(each.date for each in numbered if each.date))
     is_series = rises >= max(_LEAST_RISES, _MOSTLY * (len(numbered) - 1)) and same_name[0] in numbered
     return numbered if is_series and not _SAYS_NOTHING.fullmatch(numbered[0].name.stem) else []
@@ -155,18 +159,38 @@ def _edition(starts: tuple[_Start, ...], source: str) -> Edition:
     starts = starts or (_Start(source),)
     sources = sorted({start.source for start in starts})
     texts = {file: "\n".join(start.opening for start in starts if start.source == file).strip() for file in sources}
-    stated = max(start.sent or editions.stated_date(start.title, texts[start.source]) for start in starts)
+    title, sent = max(start.title for start in starts), max(start.sent for start in starts)
+    stated = dates.day_of(sent) if sent else max(editions.stated_date(s.title, texts[s.source]) for s in starts)
     name, opening = editions.name_of(sources[0]), max(texts.values(), key=len)
-    heading = editions.without_numbers(max(start.title for start in starts) or opening.partition("\n")[0])
+    heading = editions.without_numbers(title or opening.partition("\n")[0])
     date = stated if stated[: len(name.date)] == name.date else name.date[:3]
-    return Edition(tuple(sources), name, date, heading, opening)
+    return Edition(tuple(sources), name, date, heading, opening, title, sent)
 
 
 def _without_suffix(source: str) -> str:
     return source.removesuffix(PurePosixPath(source).suffix)
 
 
+def _numbers_a_thing(edition: Edition) -> bool:
+    """会議室2 is about a room, if its text uses that name, or if its title does not call it a 会議室."""
+    name = edition.name
+    if not name.counter or _RECURS.search(name.stem):
+        return False
+    text = respelled(f"{edition.title}\n{edition.opening}")
+    says_more = _JAPANESE.search(name.stem) and edition.heading and name.stem not in edition.heading
+    return bool(says_more or re.search(f"{re.escape(name.stem)}[ _-]?0*{name.counter[0]}(?![0-9])", text))
+
+
+def _in_one_thread(one: Edition, other: Edition) -> bool:
+    subjects = {editions.thread_of(one.title), editions.thread_of(other.title)}
+    return bool(one.sent and other.sent) and len(subjects) == 1 and subjects != {one.title, other.title}
+
+
 def _belong_together(one: Edition, other: Edition) -> bool:
+    if _in_one_thread(one, other):
+        return True
+    if one.name.counter != other.name.counter and _numbers_a_thing(one) and _numbers_a_thing(other):
+        return False
     same_name = one.name.stem == other.name.stem and not _SAYS_NOTHING.fullmatch(one.name.stem)
     if same_name and (one.name.is_marked or other.name.is_marked):
         return True
@@ -188,7 +212,7 @@ def _pairs(opening: str) -> set[str]:
 
 def _by_name(family: frozenset[Edition]) -> dict[Edition, tuple[object, ...]]:
     """What a name says about recency counts before any date."""
-    counted = all(member.name.counter and not member.name.is_marked for member in family)
+    counted = all(member.name.counter and not (member.name.is_marked or member.sent) for member in family)
     return {
         member: (
             not member.name.retired,
@@ -226,7 +250,15 @@ def _history(family: frozenset[Edition], today: Day, further: tuple[tuple[Editio
         is_to_come = days[member] > today and (not member.date or bool(editions.TAKES_EFFECT.search(member.opening)))
         # A file's time is the last resort, since copying a folder changes it.
         day = days[member] + name.date[3:] or (dates.day_of(time) if any(days.values()) else ())
-        keys[member] = not is_to_come, by_name, day, name.issue, name.standing, time if name.standing else 0.0
+        keys[member] = (
+            not is_to_come,
+            by_name,
+            day,
+            member.sent,
+            name.issue,
+            name.standing,
+            time if name.standing else 0.0,
+        )
     order = {key: age for age, key in enumerate(sorted(set(keys.values()), reverse=True))}
     ages = {member: order[keys[member]] for member in sorted(keys, key=lambda member: order[keys[member]])}
     return History(ages, days, len(order) - 1)

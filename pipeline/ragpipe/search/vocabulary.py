@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 
 from ragpipe.lexical import bm25, synonyms, words
 from ragpipe.lexical.analyzers import Analyzer
@@ -57,6 +58,11 @@ class Vocabulary:
 
     def has_any(self, vector: Sparse) -> bool:
         return any(self._visible.best_scores([vector]))
+
+    def has_together(self, run: Sequence[Word]) -> bool:
+        """Whether each two neighbours among these words are neighbours in some document."""
+        pairs = [bm25.vector_of("pair", [f"{one.term} {other.term}"]) for one, other in pairwise(run)]
+        return not self._analyzer.knows_words or all(self._visible.best_scores(pairs))
 
     def is_written(self, text: str) -> bool:
         """Whether a document has this text, however it was split into words there."""

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from ragpipe.lexical import words
 from ragpipe.lexical.synonyms import BLANK_FORM, KINDS_OF_FILE
 from ragpipe.schema import passages
+from ragpipe.search.scope import Fetched
 from ragpipe.search.signals.signal import Pool, Signal
 from ragpipe.search.signals.version import LATEST
 
@@ -15,6 +16,7 @@ _LEAST_SHARE = 0.5
 _NO_FORM_ASKED = 0.5
 _NOT_A_FORM = 0.4
 _SUFFIX = re.compile(r".\.[0-9A-Za-z]{2,5}$")
+_AROUND_A_NAME = ' 　"「」'
 _WHOLE_NAME = 2.0
 _MOST_NAMESAKES = 200
 
@@ -36,11 +38,16 @@ def _blank_forms_not_meant(pool: Pool) -> dict[str, float]:
 
 def _by_whole_name(pool: Pool) -> dict[str, float]:
     """For a query such as 見積書.xlsx: the start of each file of that name."""
-    name = pool.query.sought.strip(' 　"「」')
-    if not _SUFFIX.search(name):
-        return {}
-    starts = pool.scope.holding([passages.name_keyword(name)]).read(_MOST_NAMESAKES)
-    return dict.fromkeys({chunk.source: chunk.id for chunk in reversed(list(starts))}.values(), _WHOLE_NAME)
+    has_suffix = _SUFFIX.search(pool.query.sought.strip(_AROUND_A_NAME))
+    return {chunk.id: _WHOLE_NAME for chunk in _namesakes(pool)} if has_suffix else {}
+
+
+def _namesakes(pool: Pool) -> list[Fetched]:
+    """The start of each file whose name is the whole query."""
+    keyword = passages.name_keyword(pool.query.sought.strip(_AROUND_A_NAME))
+    starts = {chunk.source: chunk for chunk in reversed(pool.scope.holders([keyword], _MOST_NAMESAKES)[keyword])}
+    pool.named |= {chunk.id for chunk in starts.values()}
+    return list(starts.values())
 
 
 def _by_words(pool: Pool) -> dict[str, float]:
@@ -49,7 +56,11 @@ def _by_words(pool: Pool) -> dict[str, float]:
     subject, wants_a_form = asked - BLANK_FORM - KINDS_OF_FILE, bool(asked & BLANK_FORM)
     fits: dict[str, float] = {}
     firsts: dict[str, str] = {}
-    for chunk in (*pool.leaders(), *pool.opening_chunks):
+    chunks = [*pool.leaders(), *pool.opening_chunks]
+    typed = pool.query.sought.strip(_AROUND_A_NAME).casefold()
+    for chunk in _namesakes(pool) if any(typed in chunk.source.casefold() for chunk in chunks) else ():
+        fits[chunk.source], firsts[chunk.source] = 1.0 if wants_a_form else _NO_FORM_ASKED, chunk.id
+    for chunk in chunks:
         if chunk.source and chunk.source not in fits:
             path, name = _in_path(chunk.source)
             title = _terms(chunk.own_title) if chunk.is_file else frozenset()

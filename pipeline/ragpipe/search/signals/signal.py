@@ -49,6 +49,8 @@ class Pool:
     """Each candidate's sum so far. It has the default weights, so that no value depends on a tuned one."""
     implied: dict[str, set[str]] = field(default_factory=dict)
     """For a document's id, the terms of the query's words that hold for all of its chunks."""
+    named: set[str] = field(default_factory=set)
+    """The start of each file whose name is the query. Each is a hit of its own, even if it is a copy of another."""
 
     def add(self, ids: Iterable[str]) -> None:
         """Take in further candidates, with what the retrievers would have given them."""

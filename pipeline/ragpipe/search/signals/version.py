@@ -67,7 +67,7 @@ def _shares(query: str, history: History) -> dict[Edition, float]:
     fits = {edition: _fit(edition.name, dates[edition], version, issue, days) for edition in ages}
     best_fit = max(fits.values())
     is_series = not any(edition.name.retired or edition.name.version for edition in ages) and any(
-        edition.name.counter or edition.name.issue or len(edition.name.date) > 1 for edition in ages
+        edition.sent or edition.name.counter or edition.name.issue or len(edition.name.date) > 1 for edition in ages
     )
     unasked = _OF_A_SERIES if is_series else _OF_A_VERSION
     if best_fit:
