@@ -64,6 +64,15 @@ class Visible:
     guarded: "Filter"
     at: float = 0.0
     """The moment at which `guarded` wants a chunk to be valid."""
+    shortcut: "Shortcut | None" = None
+
+
+@dataclass(frozen=True, slots=True)
+class Shortcut:
+    """A simpler condition that admits the same chunks, in an index where every chunk meets `premise`."""
+
+    premise: Match
+    condition: AnyOf
 
 
 Filter = Match | Range | HasId | HasVector | Nested | Not | AllOf | AnyOf | Visible

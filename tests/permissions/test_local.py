@@ -150,6 +150,18 @@ def test_acl_and_permissions_both_apply_and_groups_open_no_file(index, docs):
     assert readers_of(index, groups=("managers", "hr", str(HR))) == {"notice": "abc-", "roster": "a"}
 
 
+def test_the_same_permissions_open_nothing_of_another_tenant_or_under_an_acl(index, docs, tmp_path):
+    closed_folder(docs)
+    index.ingest(docs, model="none")
+    for name, options in (("theirs", {"tenant": "other"}), ("managed", {"acl": ["managers"]})):
+        assert readers_of(index) == {"notice": "abc-", "roster": "a"}
+        put(put(put(tmp_path / name, 0o755) / "hr", 0o750, group=HR) / f"{name}.md", 0o644)
+        index.ingest(tmp_path / name, **options)
+        assert readers_of(index) == {"notice": "abc-", "roster": "a"}
+        assert name in readers_of(index, tenant=options.get("tenant"), groups=("managers",))
+        index.delete(sources=str(tmp_path / name), tenant=options.get("tenant"))
+
+
 def test_permissions_alone_hold_no_copy_back(new_index, docs):
     text = "".join(f"The report says that employee number {n} is paid {n * 7919} yen a month.\n" for n in range(40))
     write(put(docs / "hr", 0o750, group=HR) / "pay.md", text)
@@ -178,7 +190,7 @@ def test_exports_copies_and_reindex_keep_them(index, new_index, docs, tmp_path):
     assert readers_of(index) == expected
     index.export(export := tmp_path / "export.jsonl")
     restored, copied = new_index(), new_index()
-    restored.ingest(export, model="none", ignore_permissions=True)
+    assert restored.ingest(export, model="none").published == []
     copied.add(index.documents(), model="none")
     assert readers_of(restored) == readers_of(copied) == expected
     put(docs / "hr", 0o755)

@@ -10,7 +10,7 @@ from typing import Any
 
 from ragpipe import dates
 from ragpipe.errors import AccessError, UsageError
-from ragpipe.filters import AllOf, AnyOf, Filter, Match, Range, Visible
+from ragpipe.filters import AllOf, AnyOf, Filter, Match, Range, Shortcut, Visible
 from ragpipe.records import OPEN, Access, Caller
 from ragpipe.schema import policies
 from ragpipe.store.protocol import Store
@@ -202,14 +202,17 @@ def visible_to(caller: Caller, store: Store) -> Filter:
         Range("valid_until", gte=now),
     )
 
-    def gate(kind: str) -> Match:
-        return Match("gate", (f"{kind}:{tenant}",))
+    def gate(*kinds: str) -> Match:
+        return Match("gate", tuple(f"{kind}:{tenant}" for kind in kinds))
 
-    guarded: Filter = AllOf(gate("guarded"), *fields)
-    if passed := policies.passed_by(caller.user, store):
-        guarded = AnyOf(AllOf(AnyOf(gate("policy"), AllOf(gate("both"), *fields)), passed), guarded)
     # Most chunks are open to their whole tenant, and one lookup admits those.
-    return Visible(gate("open"), guarded, now)
+    to_all, guarded = gate("open"), AllOf(gate("guarded"), *fields)
+    if not (passed := policies.passed_by(caller.user, store)):
+        return Visible(to_all, guarded, now)
+    by_policy = AllOf(AnyOf(gate("policy"), AllOf(gate("both"), *fields)), passed)
+    # Where only file permissions restrict, the engine can answer from its indexes and test no chunk.
+    shortcut = Shortcut(gate("open", "policy"), AnyOf(to_all, passed))
+    return Visible(to_all, AnyOf(by_policy, guarded), now, shortcut)
 
 
 def _shared(*lists: tuple[str, ...] | None) -> tuple[str, ...] | None:

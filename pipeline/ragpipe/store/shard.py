@@ -169,9 +169,9 @@ class Shard:
         return self._filter(conditions[0]) if conditions else None
 
     def _admits_every_chunk(self, where: filters.Filter) -> bool:
-        if not isinstance(where, filters.Visible):
-            return False
-        gate = where.open
+        return isinstance(where, filters.Visible) and self._every_chunk_meets(where.open)
+
+    def _every_chunk_meets(self, gate: filters.Match) -> bool:
         return self._remembered(
             ("universal", gate), lambda: self.count(gate) + self.count(protocol.BOOKKEEPING) == self.count()
         )
@@ -230,6 +230,8 @@ class Shard:
                 return edge.Filter(must=[self._condition(inner) for inner in where.conditions])
             case filters.Visible(is_open) if self._admits_every_chunk(where):
                 return self._condition(is_open)
+            case filters.Visible(shortcut=filters.Shortcut(premise, simpler)) if self._every_chunk_meets(premise):
+                return self._remembered(where, lambda: self._condition(simpler))
             case filters.Visible(is_open, guarded):
                 # One search uses it many times.
                 return self._remembered(where, lambda: self._condition(filters.AnyOf(is_open, guarded)))
