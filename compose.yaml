@@ -61,7 +61,8 @@ services:
   # docker compose run --rm ingest [OPTIONS]
   ingest:
     <<: *ragpipe
-    entrypoint: [ragpipe, ingest, documents]
+    # RAGPIPE_SHARE is a Windows share, smb://HOST/SHARE, to read in place of the folder.
+    entrypoint: [ragpipe, ingest, "${RAGPIPE_SHARE:-documents}"]
     volumes: &documents
       - models:/models
       - type: bind
@@ -75,7 +76,6 @@ services:
   sync:
     <<: *ragpipe
     restart: unless-stopped
-    # RAGPIPE_SHARE is a Windows share, smb://HOST/SHARE, to read in place of the folder.
     command: [ingest, "${RAGPIPE_SHARE:-documents}", --every, "${RAGPIPE_EVERY:-10m}"]
     volumes: *documents
 

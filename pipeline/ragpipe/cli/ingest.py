@@ -1,5 +1,6 @@
 """`ragpipe ingest` and `ragpipe reindex`."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -123,10 +124,12 @@ def _counted(counts: Counts) -> str:
 
 
 def _kinds(counts: dict[str, int]) -> str:
-    return ", ".join(
-        f"{count:,} {kind.removesuffix('s') if count == 1 and kind[0] != '.' else kind}"
-        for kind, count in sorted(counts.items())
-    )
+    return ", ".join(f"{count:,} {_singular(kind) if count == 1 else kind}" for kind, count in sorted(counts.items()))
+
+
+def _singular(kind: str) -> str:
+    """A kind's noun is its first plural, as in ".xls files" and "files with a password"."""
+    return re.sub(r"(?<![.\w])([a-z]+)s\b", r"\1", kind, count=1)
 
 
 def _first(names: list[str]) -> str:

@@ -189,4 +189,10 @@ def delete_command(location: str, collection: str, as_json: bool, **options: Any
 
 
 def _pairs(values: dict[str, Any]) -> str:
-    return ", ".join(f"{name} {value}" for name, value in values.items())
+    return ", ".join(f"{name} {_plain(value)}" for name, value in values.items())
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return " ".join(map(_plain, value)) or "none"
+    return "none" if value is None else ("yes" if value else "no") if isinstance(value, bool) else str(value)

@@ -33,7 +33,8 @@ class Summary:
 
     def finished(self, survey: Survey, entries: Mapping[str, FileEntry], *, may_be_gone: bool) -> IngestReport:
         report, hidden, unread = self._report, Counter[str](), Counter[str]()
-        report.published = list(survey.published)
+        # An export's documents keep the permissions that they came with.
+        report.published = [path for path in survey.published if not (path in entries and entries[path].imported)]
         for path, found in survey.obstacles.items():
             assert found.error
             name = path if found.entry.kind != "file" else next(found.names())
