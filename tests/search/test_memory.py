@@ -1,10 +1,13 @@
 """What one search leaves for the next changes no result."""
 
 import random
+from functools import partial
+
+import pytest
 
 from kit import write
 from ragpipe import Caller, Index
-from ragpipe.store import memory
+from ragpipe.store import idf, memory, shard
 from ragpipe.store.shard import Shard
 
 ACCESS = ["", "acl: [hr]", "acl: [legal]", "valid_until: 2030-06-30", "valid_from: 2030-07-01", "classification: 2"]
@@ -53,3 +56,23 @@ def test_a_passage_is_read_once_until_too_much_is_kept(new_index, monkeypatch):
     assert [reads(), reads()] == [True, False]
     monkeypatch.setattr(memory, "_MOST_KEPT", 1)
     assert reads()
+
+
+def test_the_kept_idf_of_a_large_index_is_the_engines_and_is_counted_once(new_index, monkeypatch):
+    chance, index = random.Random(1), new_index()
+    texts = ["の".join(chance.choices([*WORDS, "上限", "承認"], k=chance.randint(1, 6))) for _ in range(60)]
+    records = [{"id": str(n), "text": text, "acl": ["hr", "all"][: 1 + n % 2]} for n, text in enumerate(texts)]
+    index.add([*records, {"id": "secret", "text": "極秘の稟議", "acl": ["legal"]}], model="none")
+    index.delete(["0", "1", "2"])
+    passes, factors = [], idf.factors
+    monkeypatch.setattr(idf, "factors", lambda *arguments: passes.append(1) or factors(*arguments))
+    for group in ("hr", "all"):
+        search = partial(index.search, "稟議の上限と極秘", 60, caller=Caller(groups=(group,)))
+        with monkeypatch.context() as patch:
+            patch.setattr(shard, "_MANY_POINTS", 0)
+            first, again = search(), search()
+        assert first.hits == again.hits
+        expected = {hit.id: hit.score for hit in search().hits}
+        assert {hit.id: hit.score for hit in first.hits} == pytest.approx(expected, rel=1e-5)
+        assert first.missing == ("極秘",)
+    assert len(passes) == 2

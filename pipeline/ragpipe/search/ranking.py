@@ -4,13 +4,14 @@ from dataclasses import dataclass, field
 
 from ragpipe.encoders import Encoders
 from ragpipe.lexical import bm25, synonyms
-from ragpipe.lexical.analyzers import NAME_FIELDS, in_path
+from ragpipe.lexical.analyzers import NAME_FIELDS, QueryTerms, in_path
 from ragpipe.lexical.spelling import respelled
 from ragpipe.models.language import LanguageModel
 from ragpipe.records import Sparse
 from ragpipe.search import citations, rescore, sheets
 from ragpipe.search.fusion import RESCORE, Fusion, Scored, exact_first, fuse, in_order, placed_first
 from ragpipe.search.options import SearchOptions
+from ragpipe.search.query import Query
 from ragpipe.search.rescore import Parts, RetrieverScores
 from ragpipe.search.scope import Scope, Vector
 from ragpipe.search.signals import SIGNALS
@@ -163,7 +164,7 @@ class Ranker:
     def _rescored(self, scope: Scope, retrievers: dict[str, Retriever], fusion: Fusion, depth: int) -> Ranking:
         vectors = {name: retriever.vector for name, retriever in retrievers.items() if name != "exact"}
         if self._analyzer.knows_words and "bm25" in retrievers:
-            retrievers = retrievers | {"opening": scope.retriever(self._opening_vector(), _OPENINGS)}
+            retrievers = retrievers | {"opening": scope.retriever(_opening_vector(self.terms), _OPENINGS)}
         lists, _ = scope.retrieve(retrievers, depth)
         openings = lists.pop("opening", [])
         with scope.watch.stage("fuse"):
@@ -189,7 +190,16 @@ class Ranker:
             }
             return Ranking(rescore.ranking(list(pool.totals), parts), lists, parts, pool)
 
-    def _opening_vector(self) -> Sparse:
-        words = list(self.terms["name"])
-        in_paths = [*words, *(synonyms.BLANK_FORM if synonyms.BLANK_FORM.intersection(words) else ())]
-        return bm25.vector_of("opening", [*words, *self.terms["pair"], *map(in_path, in_paths)])
+
+def terms_of(query: Query, encoders: Encoders, same_words: synonyms.Groups) -> list[int]:
+    """Those that ranking will ask the engine for."""
+    terms, analyzer = query.terms(encoders, synonyms.of(query.sought, same_words)), encoders.analyzer
+    return bm25.query_vector(terms, analyzer.weights).indices + (
+        _opening_vector(terms).indices if analyzer.knows_words else []
+    )
+
+
+def _opening_vector(terms: QueryTerms) -> Sparse:
+    words = list(terms["name"])
+    in_paths = [*words, *(synonyms.BLANK_FORM if synonyms.BLANK_FORM.intersection(words) else ())]
+    return bm25.vector_of("opening", [*words, *terms["pair"], *map(in_path, in_paths)])

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ragpipe import dates
@@ -15,7 +16,7 @@ from ragpipe.schema import access, narrowing, passages, points, where
 from ragpipe.search import corrections, hints, quoted, relevance, rerank, which_one
 from ragpipe.search.fusion import Fusion, stored_in
 from ragpipe.search.hits import Hit, SearchResult
-from ragpipe.search.ranking import ARTICLE, Ranker, Ranking
+from ragpipe.search.ranking import ARTICLE, Ranker, Ranking, terms_of
 from ragpipe.search.request import Request
 from ragpipe.search.scope import Fetched, Scope
 from ragpipe.search.selection import Choice, Selection
@@ -51,6 +52,7 @@ class _Search:
                 *narrowing.conditions(store, options["folder"], options["type"], options["since"]),
             )
             query, analyzer = request.query, encoders.analyzer
+            self.visible.memory.terms_to_come = partial(terms_of, query, encoders, self.synonyms)
             self.vocabulary = Vocabulary(self.visible, analyzer, query, self.synonyms)
             self.missing = self.vocabulary.missing()
             corrects = options["mode"] == "hybrid" and analyzer.knows_words

@@ -8,7 +8,7 @@ from ragpipe.filters import AllOf, AnyOf, Filter, Range, Visible
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
-# In values of about a kilobyte.
+# In kilobytes, roughly. A value counts as one, unless it is said to have another size.
 _MOST_KEPT = 50_000
 _MOST_AUDIENCES = 200
 _DATED_FIELDS = ("valid_from", "valid_until")
@@ -19,14 +19,24 @@ class Memory:
 
     def __init__(self) -> None:
         self._kinds: dict[Hashable, dict[Any, Any]] = {}
-        self.size = 0
+        self.size = 0.0
+        self.terms_to_come: Callable[[], Iterable[int]] = tuple
+        """Those that the search under way will ask for, so that a store can count them along with the first ones."""
 
-    def each(self, kind: Hashable, keys: Iterable[K], look_up: Callable[[list[K]], Mapping[K, V]]) -> dict[K, V]:
+    def unknown(self, kind: Hashable, keys: Iterable[K]) -> list[K]:
+        kept = self._kinds.setdefault(kind, {})
+        return [key for key in keys if key not in kept]
+
+    def each(
+        self, kind: Hashable, keys: Iterable[K], look_up: Callable[[list[K]], Mapping[K, V]], size: float = 1.0
+    ) -> dict[K, V]:
         """The value of each key that has one. `look_up` is given those that are not yet known."""
-        kept, keys = self._kinds.setdefault(kind, {}), dict.fromkeys(keys)
-        if new := [key for key in keys if key not in kept]:
-            kept.update(look_up(new))
-            self.size += len(new)
+        keys = dict.fromkeys(keys)
+        if new := self.unknown(kind, keys):
+            found = look_up(new)
+            self._kinds[kind].update(found)
+            self.size += size * len(found)
+        kept = self._kinds[kind]
         return {key: kept[key] for key in keys if key in kept}
 
     def one(self, kind: Hashable, key: Hashable, look_up: Callable[[], V]) -> V:
