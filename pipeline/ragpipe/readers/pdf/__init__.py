@@ -1,5 +1,6 @@
 """PDF. PDFium gives each page's glyphs and lines, OCR does where there are none, and the rest is layout."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,13 +14,13 @@ import pypdfium2
 from ragpipe.readers import limits
 from ragpipe.readers.embedded import Embedded
 from ragpipe.readers.formats import Encrypted, Item, Split
+from ragpipe.readers.geometry import Box
 from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.outline import meaningful
 from ragpipe.readers.pdf.annotations import pinned_files
 from ragpipe.readers.pdf.charts import Figure
 from ragpipe.readers.pdf.content import drawing_of
 from ragpipe.readers.pdf.document import outline_of
-from ragpipe.readers.pdf.geometry import Box
 from ragpipe.readers.pdf.page import GARBLED, JUNK, OUTLINED, SCANNED, Page, page_of
 from ragpipe.readers.pdf.pictures import hide_type, rendered
 from ragpipe.records import Failure, Unread
@@ -43,13 +44,13 @@ def read(path: Path, options: ReadOptions) -> Iterator[Item | Split]:
 
 
 def _opened(path: Path) -> Any:
-    try:
-        # PDFium cannot open every path that Python can.
-        document = pypdfium2.PdfDocument(path.open("rb"), autoclose=True)
-    except pypdfium2.PdfiumError as error:
-        if error.err_code in _LOCKED:
-            raise Encrypted from None
-        raise
+    # pypdfium2 would refuse a name that is not UTF-8.
+    if not (raw := pypdfium2.raw.FPDF_LoadDocument(os.fsencode(path), None)):
+        if pypdfium2.raw.FPDF_GetLastError() in _LOCKED:
+            raise Encrypted
+        # Opened as a Python file, it fails with the reason.
+        raw = path.open("rb")
+    document = pypdfium2.PdfDocument(raw, autoclose=True)
     document.init_forms()
     return document
 

@@ -10,9 +10,9 @@ from typing import Any
 import pypdfium2
 import pypdfium2.raw as pdfium
 
+from ragpipe.readers.geometry import Box
 from ragpipe.readers.office.notation import TICKED, UNTICKED
 from ragpipe.readers.pdf.drawing import Drawing, Glyph, Picture
-from ragpipe.readers.pdf.geometry import Box
 
 _UNSEEN = pdfium.FPDF_ANNOT_FLAG_HIDDEN | pdfium.FPDF_ANNOT_FLAG_NOVIEW
 _BOXES = (pdfium.FPDF_FORMFIELD_CHECKBOX, pdfium.FPDF_FORMFIELD_RADIOBUTTON)

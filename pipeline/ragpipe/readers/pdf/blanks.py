@@ -4,8 +4,8 @@ import re
 from bisect import bisect_left
 from collections.abc import Sequence
 
+from ragpipe.readers.geometry import Box
 from ragpipe.readers.pdf.drawing import Glyph
-from ragpipe.readers.pdf.geometry import Box
 from ragpipe.readers.pdf.ruling import SNAP, Rule
 
 BLANK = "＿＿"
@@ -18,14 +18,17 @@ _OF_A_FIGURE = re.compile(r"[\d.‐−▲△-]")
 
 def with_blanks(glyphs: list[Glyph], across: Sequence[Rule], down: Sequence[Rule]) -> list[Glyph]:
     """Add a glyph for each underline that has nothing on it and stands in a line of text."""
+    across = [rule for rule in across if not _is_border(rule, down)]
     if not across:
         return glyphs
-    upright = sorted((glyph.box.bottom, index) for index, glyph in enumerate(glyphs) if not glyph.direction)
+    feet = [glyph.box[3] for glyph in glyphs]
+    order = sorted(range(len(glyphs)), key=feet.__getitem__)
     added: dict[float, Glyph] = {}
     for rule in across:
-        near = upright[bisect_left(upright, (rule.at - 6,)) : bisect_left(upright, (rule.at + 6,))]
-        line = {index: glyphs[index] for foot, index in near if -0.2 < (rule.at - foot) / glyphs[index].size < 0.3}
-        if any(rule.start < glyph.box.middle[0] < rule.end for glyph in line.values()):
+        first, last = (bisect_left(order, y, key=feet.__getitem__) for y in (rule.at - 6, rule.at + 6))
+        near = ((index, glyphs[index]) for index in order[first:last])
+        line = {n: glyph for n, glyph in near if -0.2 < (rule.at - feet[n]) / glyph.size < 0.3 and not glyph.direction}
+        if not line or any(rule.start < glyph.box.middle[0] < rule.end for glyph in line.values()):
             continue
         gaps = {
             index: max(rule.start - glyph.box.right, glyph.box.left - rule.end) / glyph.size
@@ -33,7 +36,7 @@ def with_blanks(glyphs: list[Glyph], across: Sequence[Rule], down: Sequence[Rule
             if not _OF_A_FIGURE.match(glyph.text)
         }
         index = min(gaps, key=gaps.__getitem__, default=None)
-        if index is None or gaps[index] > _REACH or _is_border(rule, down):
+        if index is None or gaps[index] > _REACH:
             continue
         beside = glyphs[index]
         if _SHORTEST < (rule.end - rule.start) / beside.size < _LONGEST:
@@ -43,6 +46,5 @@ def with_blanks(glyphs: list[Glyph], across: Sequence[Rule], down: Sequence[Rule
 
 
 def _is_border(rule: Rule, down: Sequence[Rule]) -> bool:
-    return any(
-        rule.start - SNAP < wall.at < rule.end + SNAP and wall.start - SNAP < rule.at < wall.end + SNAP for wall in down
-    )
+    first, last = (bisect_left(down, (x,)) for x in (rule.start - SNAP, rule.end + SNAP))
+    return any(wall.start - SNAP < rule.at < wall.end + SNAP for wall in down[first:last])

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from ragpipe.readers.geometry import ACROSS, DOWN, Box, around, merged
 from ragpipe.readers.pdf.drawing import Drawing
-from ragpipe.readers.pdf.geometry import ACROSS, DOWN, Box, around, merged
 from ragpipe.readers.pdf.lines import Line, rows_of_lines
 from ragpipe.readers.pdf.tables.values import is_amount
 from ragpipe.readers.wrapping import joined

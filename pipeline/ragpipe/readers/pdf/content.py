@@ -4,17 +4,20 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from ctypes import PYFUNCTYPE, byref, c_double, c_float, c_int, c_uint, c_void_p, cast, create_string_buffer
+from collections.abc import Iterator
+from ctypes import byref, c_double, c_float, c_void_p, cast, create_string_buffer
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, repeat
+from operator import attrgetter
 from typing import Any
 
 import pypdfium2.raw as pdfium
 
+from ragpipe.readers.geometry import Box, around
 from ragpipe.readers.office.notation import symbol
+from ragpipe.readers.pdf import native
 from ragpipe.readers.pdf.annotations import add_annotations
 from ragpipe.readers.pdf.drawing import ASCENT, UNKNOWN, Drawing, Glyph
-from ragpipe.readers.pdf.geometry import Box
 from ragpipe.readers.pdf.shapes import add_shapes
 from ragpipe.readers.wrapping import UNSPACED
 
@@ -22,20 +25,7 @@ _BOLD = re.compile(rb"bold|heavy|black|demi|[-_ ]W[6-9]|UB\b|Gothic[EB]\b|-(?:B|
 # Fonts map some kanji to the radicals that look the same. Unicode normalises only those of the Kangxi block.
 _RADICALS = dict(zip("⺟⺠⻁⻄⻑⻘⻝⻣⻤⻨⻩⻫⻭⻯⻲", "母民虎西長青食骨鬼麦黄斉歯竜亀", strict=True))
 _SLANT = 0.15
-
-
-def _quick(function: Any, result: Any) -> Any:
-    """The same function without converting its arguments or releasing the GIL, which take longer than its work."""
-    return cast(function, PYFUNCTYPE(result))
-
-
-_owner_address = _quick(pdfium.FPDFText_GetTextObject, c_void_p)
-_unicode = _quick(pdfium.FPDFText_GetUnicode, c_uint)
-_is_unmapped = _quick(pdfium.FPDFText_HasUnicodeMapError, c_int)
-_segment = _quick(pdfium.FPDFClipPath_GetPathSegment, pdfium.FPDF_PATHSEGMENT)
-_get_point = _quick(pdfium.FPDFPathSegment_GetPoint, c_int)
-_get_origin = _quick(pdfium.FPDFText_GetCharOrigin, c_int)
-_get_loose_box = _quick(pdfium.FPDFText_GetLooseCharBox, c_int)
+_MOST_CLIP_CORNERS = 7
 
 
 def drawing_of(page: Any) -> Drawing:
@@ -47,7 +37,7 @@ def drawing_of(page: Any) -> Drawing:
     text.close()
     add_shapes(page, drawing)
     add_annotations(page, drawing)
-    directions = Counter(glyph.direction for glyph in drawing.glyphs)
+    directions = Counter(map(attrgetter("direction"), drawing.glyphs))
     if direction := max(directions, key=directions.__getitem__, default=0):
         drawing.turn(direction)
     return drawing
@@ -68,63 +58,73 @@ def _character(code: int) -> str:
     return character
 
 
+def _characters(text: Any) -> Iterator[tuple[int, int, int, int, float, float]]:
+    """Each character's number, text object, code, whether that code is unknown, and the start of its baseline."""
+    numbers = range(max(0, pdfium.FPDFText_CountChars(text)))
+    xs, ys = (c_double * len(numbers))(), (c_double * len(numbers))()
+    into = (map(byref, repeat(array), range(0, 8 * len(numbers), 8)) for array in (xs, ys))
+    list(map(native.get_origin, repeat(text), numbers, *into))
+    owners, codes, unmapped = (
+        map(ask, repeat(text), numbers) for ask in (native.owner_address, native.unicode, native.is_unmapped)
+    )
+    return zip(numbers, owners, codes, unmapped, xs[:], ys[:], strict=True)
+
+
 def _add_glyphs(text: Any, drawing: Drawing) -> None:
     """This loop runs for each character of a file, so it asks for a style only where the text object changes."""
-    x, y, loose, matrix = c_double(), c_double(), pdfium.FS_RECTF(), pdfium.FS_MATRIX()
-    into_x, into_y, into_loose = byref(x), byref(y), byref(loose)
-    glyphs, page = drawing.glyphs, drawing.box
-    fonts: dict[bytes, tuple[bool, str, bool]] = {}
+    loose, matrix = pdfium.FS_RECTF(), pdfium.FS_MATRIX()
+    into_loose, into_matrix, new = byref(loose), byref(matrix), tuple.__new__
+    glyphs, (left, top, right, bottom) = drawing.glyphs, drawing.box
+    fonts: dict[int, tuple[bool, str, bool]] = {}
+    clips, clip = _Clips(), None
     slanted: list[str] = []
     current, face = 0, ""
     size = wide = 0.0
     direction = invisible = 0
-    bold = symbols = spaced = askew = unseen = clipped = False
-    for index in range(pdfium.FPDFText_CountChars(text)):
-        if not (address := _owner_address(text, index)):
+    bold = symbols = spaced = askew = unseen = hidden = False
+    for index, address, code, unmapped, start, height in _characters(text):
+        if not address:
             continue
-        character = _character(code := _unicode(text, index))
-        if _is_unmapped(text, index):
-            character = UNKNOWN
-        elif character == " ":
-            spaced = spaced or not pdfium.FPDFText_IsGenerated(text, index)
+        character = UNKNOWN if unmapped else _character(code)
+        if character == " ":
+            spaced = spaced or not native.is_generated(text, index)
             continue
         if address != current:
-            current, owner = address, pdfium.FPDFText_GetTextObject(text, index)
-            pdfium.FPDFText_GetMatrix(text, index, matrix)
-            a, b, nominal = matrix.a, matrix.b, pdfium.FPDFText_GetFontSize(text, index)
+            current, owner = address, c_void_p(address)
+            native.get_text_matrix(text, index, into_matrix)
+            a, b, nominal = matrix.a, matrix.b, native.font_size(text, index)
             scale = math.hypot(a, b) or 1
             size, wide = abs(nominal * (a * matrix.d - b * matrix.c)) / scale, abs(nominal) * scale
             turns = math.atan2(-b * nominal, a * nominal) / (math.pi / 2)
             direction, askew = round(turns) % 4, abs(turns - round(turns)) > _SLANT
-            mode = pdfium.FPDFTextObj_GetTextRenderMode(owner)
+            mode, font = native.render_mode(owner), native.font_address(owner)
             unseen = mode == pdfium.FPDF_TEXTRENDERMODE_INVISIBLE
-            bold, face, symbols = _font_of(owner, fonts)
+            bold, face, symbols = fonts.get(font) or fonts.setdefault(font, _font_at(font))
             bold = bold or mode == pdfium.FPDF_TEXTRENDERMODE_FILL_STROKE
-            clipped = _is_clipped_away(owner)
-        if clipped:
+            hidden, clip = clips.cutting(owner, start, -height, size)
+        if hidden:
             continue
         if symbols:
             character = _symbol(face, code, character)
         if askew:
             slanted.append(" " * spaced + character)
-        elif "\udc00" <= character <= "\udfff" and glyphs:
+        elif 0xDC00 <= code <= 0xDFFF and glyphs:
             glyphs[-1].text = (
                 (glyphs[-1].text + character).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
             )
-        elif size > 0.5:
-            _get_origin(text, index, into_x, into_y)
-            _get_loose_box(text, index, into_loose)
-            start, base, end = x.value, -y.value, loose.right
+        elif size > 0.5 and not (clip and clips.repeats(character, start, height, clip)):
+            native.get_loose_box(text, index, into_loose)
+            base, end = -height, loose.right
             if direction:
                 start, base, _, _ = Box(start, base, start, base).turned(direction)
                 end = Box(loose.left, -loose.top, end, -loose.bottom).turned(direction).right
             # The height that a font declares varies too much to tell lines apart by.
-            top = base - ASCENT * size
-            box = Box(start, top, end if start < end < start + wide else start + wide, top + size)
+            base -= ASCENT * size
+            box = new(Box, (start, base, end if start < end < start + wide else start + wide, base + size))
             if direction:
                 box = box.turned(-direction)
-            if box[2] > page[0] and box[0] < page[2] and box[3] > page[1] and box[1] < page[3]:
-                glyphs.append(Glyph(character, box, size, direction, bold, spaced, face))
+            if box[2] > left and box[0] < right and box[3] > top and box[1] < bottom:
+                glyphs.append(Glyph(character, box, size, direction, bold, spaced, face, clip))
                 invisible += unseen
         spaced = False
     drawing.notes += ["".join(slanted).strip()] if slanted else []
@@ -143,37 +143,59 @@ def _symbol(font: str, code: int, character: str) -> str:
     return character.replace("µ", "μ")
 
 
-def _is_clipped_away(item: Any) -> bool:
-    """A table that was cropped on a slide keeps the text that no one sees."""
-    clip = pdfium.FPDFPageObj_GetClipPath(item)
-    count = pdfium.FPDFClipPath_CountPaths(clip)
-    if count < 1:
+class _Clips:
+    """The frames that crop a page's text."""
+
+    def __init__(self) -> None:
+        self._boxes: dict[int, Box | None] = {}
+        self._cropped: dict[tuple[str, int], list[tuple[float, Box]]] = {}
+        self._sides = c_float(), c_float(), c_float(), c_float()
+        self._into = [byref(side) for side in self._sides]
+
+    def repeats(self, character: str, x: float, y: float, frame: Box) -> bool:
+        """A page that is printed in tiles has each glyph on a seam twice, in two frames."""
+        level = (other for step in (-1, 0, 1) for other in self._cropped.get((character, round(y) + step), ()))
+        if any(abs(x - start) < 1 and other != frame for start, other in level):
+            return True
+        self._cropped.setdefault((character, round(y)), []).append((x, frame))
         return False
-    left, bottom, right, top, x, y = (c_float() for _ in range(6))
-    pdfium.FPDFPageObj_GetBounds(item, left, bottom, right, top)
-    for path in range(count):
-        segments = pdfium.FPDFClipPath_CountPathSegments(clip, path)
-        points = [
-            (x.value, y.value)
-            for number in range(segments if segments < 8 else 0)
-            if _get_point(_segment(clip, path, number), byref(x), byref(y))
-        ]
-        if points:
-            xs, ys = zip(*points, strict=True)
-            if left.value > max(xs) or right.value < min(xs) or bottom.value > max(ys) or top.value < min(ys):
-                return True
-    return False
+
+    def cutting(self, item: Any, x: float, y: float, size: float) -> tuple[bool, Box | None]:
+        """Whether all of a text that starts at `x` and `y` is cropped away, and the frame that crops a part of it."""
+        clip, cutting = native.clip(item), None
+        count = native.clip_paths(clip)
+        if count < 1:
+            return False, None
+        native.get_bounds(item, *self._into)
+        sides = self._sides
+        left, top, right, bottom = sides[0].value, -sides[3].value, sides[2].value, -sides[1].value
+        for path in range(count):
+            # Texts share their paths.
+            if (key := native.clip_segment_address(clip, path, 0)) not in self._boxes:
+                self._boxes[key] = _box_of(clip, path)
+            if box := self._boxes[key]:
+                if left > box[2] or right < box[0] or top > box[3] or bottom < box[1]:
+                    return True, None
+                if left < box[0] or right > box[2] or top < box[1] or bottom > box[3]:
+                    cutting = box
+        # Inside a form, the frame is not in the coordinates of the page.
+        return False, cutting if cutting and Box(left, top, right, bottom).grown(size).holds(x, y) else None
 
 
-def _font_of(owner: Any, known: dict[bytes, tuple[bool, str, bool]]) -> tuple[bool, str, bool]:
-    """Whether a text's font is bold, its name, and whether it is a font of symbols."""
-    font = pdfium.FPDFTextObj_GetFont(owner)
-    if (key := bytes(font)) not in known:
-        buffer = create_string_buffer(256)
-        pdfium.FPDFFont_GetBaseFontName(font, buffer, len(buffer))
-        # Without the tag of a subset, or the name of an encoding.
-        name = re.sub(
-            r"^\w{6}\+|,.*|-(?:Identity|\d\d\w*-RKSJ|WinCharSet|Regular).*", "", buffer.value.decode("latin-1")
-        )
-        known[key] = bool(_BOLD.search(buffer.value)), name, bool(symbol(name, 0x20))
-    return known[key]
+def _box_of(clip: Any, path: int) -> Box | None:
+    x, y, count = c_float(), c_float(), pdfium.FPDFClipPath_CountPathSegments(clip, path)
+    points = [
+        Box(x.value, -y.value, x.value, -y.value)
+        for number in range(count if count <= _MOST_CLIP_CORNERS else 0)
+        if native.get_point(c_void_p(native.clip_segment_address(clip, path, number)), byref(x), byref(y))
+    ]
+    return around(points) if points else None
+
+
+def _font_at(address: int) -> tuple[bool, str, bool]:
+    """Whether a font is bold, its name, and whether it is a font of symbols."""
+    buffer = create_string_buffer(256)
+    pdfium.FPDFFont_GetBaseFontName(cast(address, pdfium.FPDF_FONT), buffer, len(buffer))
+    # Without the tag of a subset, or the name of an encoding.
+    name = re.sub(r"^\w{6}\+|,.*|-(?:Identity|\d\d\w*-RKSJ|WinCharSet|Regular).*", "", buffer.value.decode("latin-1"))
+    return bool(_BOLD.search(buffer.value)), name, bool(symbol(name, 0x20))

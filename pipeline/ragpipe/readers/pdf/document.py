@@ -21,6 +21,10 @@ from ragpipe.readers.wrapping import closed_up, joined
 from ragpipe.records import RECOGNISED
 
 _SLIDE_LEVEL = -1000
+_ENDS_NOTHING = 1000
+"""An empty heading this deep only keeps the text before it from being the next table's caption."""
+_CAPTION_GAP = 5
+"""In ems."""
 
 
 def outline_of(pages: Sequence[Page]) -> Outline:
@@ -47,7 +51,9 @@ def outline_of(pages: Sequence[Page]) -> Outline:
         outline.location, outline.marks = f"page {page.number}", (RECOGNISED,) * page.recognised
         if is_deck:
             outline.heading(_SLIDE_LEVEL, title.text if title else "", size=title.size if title else 0)
-        for part in parts:
+        for before, part in pairwise([None, *parts]):
+            if isinstance(part, PageTable) and _is_apart(before, part):
+                outline.heading(_ENDS_NOTHING, "")
             if not isinstance(part, Paragraph):
                 _add_rows(outline, part, page)
             elif part in levels and is_short(part):
@@ -57,8 +63,23 @@ def outline_of(pages: Sequence[Page]) -> Outline:
                     outline.heading(levels[part], "")
                 text = with_addresses(closed_up(part.text) if part.lines == 1 else part.text, part.box, page.links)
                 outline.add(text, size=part.size, centred=_is_centred(part, page), literal=is_deck and page.number > 1)
-        _add_all(outline, [*page.notes, *as_lines(page.links)])
+        _add_all(outline, notes := [*page.notes, *as_lines(page.links)])
+        if notes or _ends_with_a_note(parts):
+            outline.heading(_ENDS_NOTHING, "")
     return outline
+
+
+def _is_apart(before: Part | None, table: PageTable) -> bool:
+    """Whether a text stands too far above a table to be its caption."""
+    return isinstance(before, Paragraph) and table.box.top - before.box.bottom > _CAPTION_GAP * before.size
+
+
+def _ends_with_a_note(parts: Sequence[Part]) -> bool:
+    """Whether a page's last text stands close under a table, and so says nothing of one on the next page."""
+    return any(
+        isinstance(table, PageTable) and isinstance(note, Paragraph) and note.box.top - table.box.bottom < note.size
+        for table, note in pairwise(parts[-3:])
+    )
 
 
 def _unframed(part: Part) -> Part:

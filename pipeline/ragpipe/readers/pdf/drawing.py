@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ragpipe.readers.pdf.geometry import Box
+from ragpipe.readers.geometry import Box
 
 UNKNOWN = "\ufffd"
 """Stands for a glyph whose font does not say which character it is."""
@@ -23,6 +23,8 @@ class Glyph:
     """A space was typed before it."""
     face: str = ""
     """The name of its font."""
+    frame: Box | None = None
+    """What crops its line, if some of that is cut off, as by a sheet's cell that is too small for its text."""
 
 
 class Picture(NamedTuple):
@@ -64,6 +66,7 @@ class Drawing:
         self.box = self.box.turned(direction)
         for glyph in self.glyphs:
             glyph.box, glyph.direction = glyph.box.turned(direction), (glyph.direction - direction) % 4
+            glyph.frame = glyph.frame and glyph.frame.turned(direction)
         self.rules = [box.turned(direction) for box in self.rules]
         self.white_rules = [box.turned(direction) for box in self.white_rules]
         self.polylines = [[point.turned(direction) for point in points] for points in self.polylines]

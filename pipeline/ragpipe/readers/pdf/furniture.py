@@ -5,10 +5,11 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from ragpipe.readers.geometry import Box
 from ragpipe.readers.outline.provisions import provision
-from ragpipe.readers.pdf.geometry import Box
 from ragpipe.readers.pdf.lines import Line, rows_of_lines
 from ragpipe.readers.pdf.page import Page
+from ragpipe.readers.tables.kinds import states_unit
 
 _NUMBER = r"(?:\d{1,4}|[ivx]{1,6})"
 _PAGE_NUMBER = re.compile(
@@ -70,9 +71,9 @@ def _squeezed(text: str) -> str:
 
 
 def _is_text(text: str) -> bool:
-    """An article or the end of a sentence is at the edge of several pages only by chance."""
+    """An article, a table's unit or the end of a sentence is at the edge of several pages only by chance."""
     item = provision(text)
-    return bool(item and item.number) or (text.endswith("。") and len(text) < 12)
+    return bool(item and item.number) or states_unit(text) or (text.endswith("。") and len(text) < 12)
 
 
 def _at_edges(page: Page) -> dict[Line, tuple[str, float]]:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from ragpipe.readers.outline.provisions import ARTICLE, provision
 from ragpipe.readers.pdf.order import Part
@@ -21,6 +21,7 @@ _NO_HEADING = re.compile(
     r"|[(（][^()（）]*[)）]$|以上$|.*(?:ます|です)$"
 )
 _DATE = re.compile(r"(?:令和|平成|昭和)? ?[\d元]+ ?年[\d 年月日～〜]*(?:から[\d 年月日]*)?(?:現在|まで)?")
+_ADDRESSEE = re.compile(r"(?:御中|各位|(?<![仕同模多態異])様|殿)$")
 _WORD = r"(?:(?<!\d)|(?!\d)) ?(?=[^\d\W]|[「『【(（]|\d{2,4} ?年)"
 # From the outermost. Each further part of a decimal number, as in 2.1.3, is one deeper.
 _NUMBERS = {
@@ -122,10 +123,15 @@ def heading_levels(pages: Sequence[Page], contents: Sequence[Sequence[Part]], bo
     }
     small = dict(_standing_out(parts, set_off, {*styles, *plain})) | plain
     styles = {paragraph: style for paragraph, style in small.items() if paragraph not in among} | styles
+    # A cover may list the parts in large type.
+    listed: set[Paragraph] = set()
+    for first, second in pairwise(part if isinstance(part, Paragraph) else None for part in chain(*contents[:1])):
+        if first and first in styles and styles[first].depth and second and styles.get(second) == styles[first]:
+            listed |= {first, second}
     levels: dict[Paragraph, int] = {}
     stack: list[Paragraph] = []
     for part in (part for parts in contents for part in parts):
-        if isinstance(part, Paragraph) and (style := styles.get(part)):
+        if isinstance(part, Paragraph) and part not in listed and (style := styles.get(part)):
             del stack[next((n for n, outer in enumerate(stack) if styles[outer] == style), len(stack)) :]
             while stack and (not style.is_inside(styles[stack[-1]]) or _is_numbered_apart(part.text, stack[-1].text)):
                 stack.pop()
@@ -147,7 +153,7 @@ def _large(
             centred = abs(part.box.middle[0] - page.box.middle[0]) < page.box.width / 10
             # The large words of a diagram have no text under them.
             heads = at_top or depth or index < 2 or any(_is_text(other, part) for other in parts[index + 1 : index + 4])
-            if heads and not _DATE.fullmatch(part.text):
+            if heads and not _DATE.fullmatch(part.text) and not _ADDRESSEE.search(part.text):
                 is_title = at_top and centred and not depth and part.box.width < 0.6 * page.box.width
                 large.append((number, part, _Style(round(part.size), depth, is_title=is_title)))
     # In a long file, a size that only the cover or one poster uses heads nothing.

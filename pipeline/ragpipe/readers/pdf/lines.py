@@ -5,11 +5,11 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
+from ragpipe.readers.geometry import ACROSS, DOWN, Box, around
 from ragpipe.readers.office.notation import lowered, raised
 from ragpipe.readers.pdf.drawing import ASCENT, Glyph
-from ragpipe.readers.pdf.geometry import ACROSS, DOWN, Box, around
 from ragpipe.readers.wrapping import LETTERS, UNSPACED
 
 # Distances are in ems.
@@ -27,6 +27,7 @@ _AFTER_BLANK = re.compile(
 )
 _FIGURE_END, _FIGURE_START = frozenset("0123456789%)"), frozenset("0123456789△▲−$")
 _MARK_THEN_FIGURE = re.compile(r"※ ?[０-９]+(?=[0-9])")
+_IN_A_FIGURE = re.compile(r"[\d,.]{3,}%?")
 _REFERENCES = re.compile(r"(?:\d+[), ]+)+\d*")
 _READING = re.compile(r"[ぁ-ゖァ-ヺー・\s]+")
 _KANJI = re.compile("[々〆ヶ㐀-鿿\uf900-\ufaff\U00020000-\U0003ffff]")
@@ -34,7 +35,7 @@ _FIRST_LETTER = re.compile(rf"[\d\W]{{0,5}}[{LETTERS}]")
 _LAST_LETTER = re.compile(f"[{LETTERS}][)）】＞>]?")
 _ITEM_NUMBER = re.compile(r"\d{1,2}(?:\.\d)?|[ア-ン一二三四五六七八九十]")
 _MARKER = re.compile(
-    r"[・●○〇◎■□◆◇▼▶►➢➤➡⇒✓★☆•‣▪❖◉✔☐☑☒①-⑳]|[※＊注] ?\d{0,2}|[(（](?:\d{1,2}|[ア-ンa-z注]\d?)[)）]|\d{1,2}[.．)）]"
+    r"[・⚫◼●○〇◎■□◆◇▼▶►➢➤➡⇒✓★☆•‣▪❖◉✔☐☑☒①-⑳]|[※＊注] ?\d{0,2}|[(（](?:\d{1,2}|[ア-ンa-z注]\d?)[)）]|\d{1,2}[.．)）]"
     r"|【?第 ?[\d一二三四五六七八九十百 ]+[編章節款条](?:の[\d一二三四五六七八九十]+)*"
 )
 
@@ -60,9 +61,9 @@ class Line:
         return self.box.turned(-self.direction)
 
 
-def lines_of(glyphs: Sequence[Glyph]) -> list[Line]:
+def lines_of(glyphs: Sequence[Glyph], *, may_run_down: bool = True) -> list[Line]:
     """The lines, whatever the order in which their pieces were drawn."""
-    pieces = [_line(run, direction, number) for number, (run, direction) in enumerate(_runs(glyphs))]
+    pieces = [_line(run, direction, number) for number, (run, direction) in enumerate(_runs(glyphs, may_run_down))]
     if len(pieces) < 2:
         return pieces
     upright = sum(len(piece.text) * ((piece.direction == ACROSS) - (piece.direction == DOWN)) for piece in pieces)
@@ -99,23 +100,26 @@ def rows_of_lines(lines: Sequence[Line]) -> list[list[Line]]:
     return [sorted(row, key=lambda line: line.box.left) for row in rows]
 
 
-def _runs(glyphs: Sequence[Glyph]) -> Iterator[tuple[list[Glyph], int]]:
+def _runs(glyphs: Sequence[Glyph], may_run_down: bool) -> Iterator[tuple[list[Glyph], int]]:
     """Glyphs that were drawn one after another along a line, and the line's direction."""
     run: list[Glyph] = []
     direction = ACROSS
     for index, glyph in enumerate(glyphs):
         if run:
-            last = run[-1]
-            if len(run) == 1 and direction == ACROSS and _is_under(last, glyph):
+            last, is_second = run[-1], len(run) == 1
+            here, there = last.box, glyph.box
+            # Nearly each glyph starts where the one before it ends.
+            follows = here[1] == there[1] and here[0] < here[2] - 0.5 < there[0] < here[2] + 0.2 * last.size
+            if follows and not (direction or is_second or last.text == glyph.text):
+                run.append(glyph)
+                continue
+            if is_second and direction == ACROSS and may_run_down and _is_under(last, glyph):
                 direction = DOWN
-            here, there = (
-                (last.box.turned(direction), glyph.box.turned(direction)) if direction else (last.box, glyph.box)
-            )
+            if direction:
+                here, there = here.turned(direction), there.turned(direction)
             size = last.size if last.size > glyph.size else glyph.size
             # PDFium sorts what starts at one height from left to right, the columns of vertical writing too.
-            new_column = (
-                len(run) == 1 and not direction and any(_is_under(glyph, g) for g in glyphs[index + 1 : index + 2])
-            )
+            new_column = is_second and not direction and index + 1 < len(glyphs) and _is_under(glyph, glyphs[index + 1])
             level = here[1] == there[1] or here.level_with(there)
             # Two figures may be of two cells, however close they stand.
             reach = 0.25 if last.text in _FIGURE_END and glyph.text in _FIGURE_START else 0.7
@@ -132,9 +136,10 @@ def _runs(glyphs: Sequence[Glyph]) -> Iterator[tuple[list[Glyph], int]]:
 
 def _is_under(last: Glyph, glyph: Glyph) -> bool:
     """Two glyphs one above the other are two lines, unless they are Japanese and nearly touch."""
-    drop = (glyph.box.top - last.box.top) / last.size
+    if not 0.45 < (glyph.box.top - last.box.top) / last.size < 1.16:
+        return False
     aligned = abs(glyph.box.left - last.box.left) < 0.3 * last.size and abs(glyph.size - last.size) < 0.2 * last.size
-    return aligned and 0.45 < drop < 1.16 and _is_japanese(last.text) and _is_japanese(glyph.text)
+    return aligned and _is_japanese(last.text) and _is_japanese(glyph.text)
 
 
 @lru_cache(maxsize=16384)
@@ -165,13 +170,16 @@ def _line(run: list[Glyph], direction: int, drawn: int) -> Line:
             continue
         if gap > _SPACE[0] or glyph.size != last.size:
             typed = glyph.spaced and gap > _SPACE[0]
+            if gap < 0.3 and not glyph.spaced and _is_one_figure(run, index):
+                gap = 0
             resized = abs(glyph.size / last.size - 1) > 0.15
             parts.append(" " if typed else _space(last.text[-1], glyph.text[0], gap, resized))
         elif glyph.spaced and (gap > 0.05 or (last.text + glyph.text).isascii()):
             parts.append(" ")
         parts.append(glyph.text)
     face = next((glyph.face for glyph in reversed(run) if glyph.text > "ぁ" and glyph.text.isalpha()), run[-1].face)
-    usual = sorted(range(len(run)), key=lambda index: run[index].size)[len(run) // 2]
+    sizes = [glyph.size for glyph in run]
+    usual = sorted(range(len(run)), key=sizes.__getitem__)[len(run) // 2]
     box = Box(boxes[0].left, boxes[usual].top, boxes[-1].right, boxes[usual].bottom)
     if direction and box.height < 0.8 * run[usual].size:
         box = around(boxes)
@@ -185,6 +193,15 @@ def _line(run: list[Glyph], direction: int, drawn: int) -> Line:
         drawn,
         face,
     )
+
+
+def _is_one_figure(run: Sequence[Glyph], index: int) -> bool:
+    """Whether a small gap before a glyph is inside a figure: after a narrow comma, or among digits that are spread."""
+    near = run[max(0, index - 2) : index + 2]
+    if not _IN_A_FIGURE.fullmatch("".join(glyph.text for glyph in near)):
+        return False
+    is_spread = all(b.box.left - a.box.right > 0.05 * a.size for a, b in pairwise(near))
+    return run[index - 1].text in ",." or (is_spread and any(glyph.text in ",." for glyph in run))
 
 
 def _script(base: Glyph, following: Sequence[Glyph]) -> tuple[str, int] | None:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ragpipe.readers.geometry import Box, around
 from ragpipe.readers.office.notation import linked
 from ragpipe.readers.pdf.drawing import Drawing
-from ragpipe.readers.pdf.geometry import Box, around
 
 _MOST_LINKS = 500
 _REST_OF_WORD = r"(?:[!-~]*[A-Za-z0-9/])?"

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from ragpipe.readers.geometry import Box, around, merged
 from ragpipe.readers.pdf.charts import Figure
-from ragpipe.readers.pdf.geometry import Box, around, merged
 from ragpipe.readers.pdf.paragraphs import PROSE_WIDTH, Paragraph
 from ragpipe.readers.pdf.tables.table import PageTable
+from ragpipe.readers.tables.kinds import states_unit
 from ragpipe.readers.wrapping import starts_item
 
 Unit = Paragraph | PageTable | Figure
@@ -129,17 +130,24 @@ def _by_row(units: Sequence[Unit]) -> Iterator[Unit | Aligned]:
 
 def _aligned(rows: list[list[Paragraph]]) -> Iterator[Paragraph | Aligned]:
     """Lone paragraphs stay what they are, unless they are short and stand between rows."""
+    # The unit at the right of a table's title is no cell beside it.
+    rows = [part for row in rows for part in _with_unit_apart(row)]
     wide = [number for number, row in enumerate(rows) if len(row) > 1]
     run: list[list[Paragraph]] = []
     for number, row in enumerate(rows):
         short = row[0].box.width < PROSE_WIDTH * row[0].size and not starts_item(row[0].text)
         if len(row) > 1 or (run and short and number < wide[-1]):
-            run.append(sorted(row, key=lambda cell: cell.box.left))
+            run.append(row)
             continue
         yield from _finished(run)
         yield row[0]
         run = []
     yield from _finished(run)
+
+
+def _with_unit_apart(row: list[Paragraph]) -> list[list[Paragraph]]:
+    row = sorted(row, key=lambda cell: cell.box.left)
+    return [row[:-1], row[-1:]] if len(row) > 1 and "単位" in row[-1].text and states_unit(row[-1].text) else [row]
 
 
 def _finished(run: list[list[Paragraph]]) -> Iterator[Paragraph | Aligned]:

@@ -4,12 +4,14 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby, product
+from operator import attrgetter
 
+from ragpipe.readers.geometry import Box, around
 from ragpipe.readers.pdf.blanks import with_blanks
 from ragpipe.readers.pdf.charts import Figure, Series, series_in, take_charts
 from ragpipe.readers.pdf.choices import mark_choices
 from ragpipe.readers.pdf.drawing import UNKNOWN, Drawing, Glyph, Picture
-from ragpipe.readers.pdf.geometry import Box, around
 from ragpipe.readers.pdf.lines import Line, lines_of
 from ragpipe.readers.pdf.links import Link, links_in
 from ragpipe.readers.pdf.paint import Paint
@@ -56,7 +58,7 @@ class Page:
 
 def page_of(number: int, drawing: Drawing) -> Page:
     page = Page(number, drawing.box, notes=drawing.notes, recognised=drawing.recognised, turned=drawing.turned)
-    if _is_garbled("".join(glyph.text for glyph in drawing.glyphs)):
+    if _is_garbled("".join([glyph.text for glyph in drawing.glyphs])):
         page.problem = GARBLED
         return page
     pictures = [] if drawing.recognised else pictures_in(drawing)
@@ -133,15 +135,11 @@ def _not_struck(glyphs: list[Glyph], across: Sequence[Rule]) -> list[Glyph]:
     if not across:
         return glyphs
     heights = [rule.at for rule in across]
-    through: dict[float, Sequence[Rule]] = {}
     crossed: dict[Rule, list[Glyph]] = {}
-    for glyph in glyphs:
-        left, top, right, _ = glyph.box
-        if top not in through:
-            first = bisect_left(heights, top + 0.35 * glyph.size)
-            through[top] = across[first : bisect_left(heights, top + 0.7 * glyph.size)]
-        for rule in through[top]:
-            if rule.start < (left + right) / 2 < rule.end and not glyph.direction:
+    for (top, size), run in groupby(glyphs, attrgetter("box.top", "size")):
+        through = across[bisect_left(heights, top + 0.35 * size) : bisect_left(heights, top + 0.7 * size)]
+        for glyph, rule in product(run, through) if through else ():
+            if rule.start < glyph.box.middle[0] < rule.end and not glyph.direction:
                 crossed.setdefault(rule, []).append(glyph)
     struck = {
         id(glyph)

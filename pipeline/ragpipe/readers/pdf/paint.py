@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ragpipe.readers.pdf.geometry import Box, merged
+from ragpipe.readers.geometry import Box, merged
 from ragpipe.readers.pdf.ruling import Rule
 
 
@@ -20,7 +20,11 @@ class Paint:
 
     def has_artwork(self, box: Box) -> bool:
         inside = [shape for shape in self.artwork if box.holds(*shape.middle)]
-        return len(inside) > 2 or any(shape.width * shape.height > 0.1 * box.width * box.height for shape in inside)
+        if len(inside) > 2 or any(shape.width * shape.height > 0.1 * box.width * box.height for shape in inside):
+            return True
+        # A pie's labels stand across the edges of its slices. A round frame goes around all of its table.
+        shapes = (shape for shape in self.artwork if min(shape.width, shape.height) > 20 and shape.overlaps(box))
+        return any(0.1 < shape.shared_with(box) / max(1, box.width * box.height) < 0.95 for shape in shapes)
 
     def within(self, box: Box) -> "Paint":
         fills = [fill for fill in self.fills if fill[0].overlaps(box)]

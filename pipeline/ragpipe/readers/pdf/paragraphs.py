@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ragpipe.readers.pdf.geometry import Box, around
+from ragpipe.readers.geometry import Box, around
 from ragpipe.readers.pdf.lines import Line, rows_of_lines
 from ragpipe.readers.wrapping import joined, starts_item
 
@@ -18,7 +18,7 @@ _SECTION = re.compile(r"\d{1,2}(?:[.．]\d{1,2})+[.．]? ?[^\d\W]{3}")
 _CHAPTER = re.compile(r"第 ?\d+ ?[編章節] ?(?![のにをでとはがか及])[^、。]{1,16}")
 _IN_BRACKETS = re.compile(r"[(（][^()（）]+[)）]")
 _NUMBERED_NAME = re.compile(r"\d{1,2}[.．] ?[^、。]{2,20}")
-_BULLETS = "❖◉✔✗☐☑☒⇨☞∗"
+_BULLETS = "⚫◼❖◉✔✗☐☑☒⇨☞∗"
 _FIGURES = re.compile(r"[\d\W]+.?")
 _LEADER = re.compile(r"[.…‥・･·]{3} ?\d+$")
 _OPEN_END = re.compile(r"(?:[、，,をがはにのでと「（]|(?<!につい)て)$")
@@ -132,6 +132,8 @@ class _Stacks:
         if _starts_anew(following.text):
             # A full line that stops at a particle goes on, even if the next one opens with a number.
             return spare < 1 and text[-1] in "のはがをに第" and line.box.width > PROSE_WIDTH * size
+        if self._opens_a_row(line, following):
+            return False
         if self._is_cell(line) and self._is_cell(following):
             # In a table without lines, only the order of drawing tells a wrapped cell from two rows.
             close = following.box.top - line.box.bottom < _CELL_LINE_GAP * size
@@ -155,6 +157,12 @@ class _Stacks:
         at_margin = line.box.left > left + 0.45 * (right - left) and line.box.right > right - 3 * line.size
         stack = [line, *self._near(line, 3)]
         return at_margin and len(stack) < 5 and not any(self._beside[item] or "、" in item.text for item in stack)
+
+    def _opens_a_row(self, line: Line, following: Line) -> bool:
+        """Whether two short values each have a name of their own on the left."""
+        names = [other for one in (line, following) for other in self._beside[one] if other.box.right < one.box.left]
+        is_value = line.box.width < 1.5 * PROSE_WIDTH * line.size and not {*"、。，"} & {*line.text, *following.text}
+        return is_value and len(names) == 2 and all(_starts_anew(name.text) for name in names)
 
     def _is_cell(self, line: Line) -> bool:
         beside = self._beside[line]

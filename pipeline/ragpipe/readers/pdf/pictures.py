@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import pypdfium2.raw as pdfium
 
+from ragpipe.readers.geometry import Box, around
 from ragpipe.readers.pdf.drawing import Drawing, Picture
-from ragpipe.readers.pdf.geometry import Box, around
 from ragpipe.readers.pdf.shapes import objects_in
 
 if TYPE_CHECKING:

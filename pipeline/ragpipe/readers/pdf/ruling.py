@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise, product
 from typing import NamedTuple
 
-from ragpipe.readers.pdf.geometry import Box, merged
+from ragpipe.readers.geometry import Box, merged
 
 SNAP = 3.0
 """Lines that are closer than this many points are one: a double line, or a corner that does not quite close."""
@@ -125,11 +125,11 @@ def _anchored(rules: list[Rule], crossing: list[Rule]) -> list[Rule]:
     limits = min(rule.at for rule in rules), max(rule.at for rule in rules)
     ends = min(rule.start for rule in rules), max(rule.end for rule in rules)
 
+    places = [other.at for other in crossing]
+
     def touches(rule: Rule) -> int:
-        count = sum(
-            rule.start - SNAP <= other.at <= rule.end + SNAP and other.start - SNAP <= rule.at <= other.end + SNAP
-            for other in crossing
-        )
+        near = crossing[bisect_left(places, rule.start - SNAP) : bisect_right(places, rule.end + SNAP)]
+        count = sum(other.start - SNAP <= rule.at <= other.end + SNAP for other in near)
         return count + (rule.start < ends[0] + SNAP) + (rule.end > ends[1] - SNAP)
 
     return [rule for rule in rules if rule.at in limits or rule.end - rule.start > 100 or touches(rule) > 1]
@@ -181,7 +181,10 @@ def _grid(across: list[Rule], down: list[Rule]) -> Grid | None:
         right, bottom = left + 1, top + 1
         while not beside[right][top] and (top, right) not in spans:
             right += 1
-        while not any(above[bottom][left:right]) and not any(beside[x][bottom] for x in range(left + 1, right)):
+        # Where its right side opens, a wider cell starts.
+        while not any(above[bottom][left:right]) and beside[right][bottom] >= beside[right][top]:
+            if any(beside[x][bottom] for x in range(left + 1, right)):
+                break
             bottom += 1
         sides = above[top][left:right], above[bottom][left:right], beside[left][top:bottom], beside[right][top:bottom]
         ragged += not all(map(all, sides))

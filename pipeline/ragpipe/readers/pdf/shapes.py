@@ -2,17 +2,20 @@
 
 import zlib
 from collections.abc import Iterator
-from ctypes import c_float, c_int, c_uint, create_string_buffer
-from itertools import pairwise
+from ctypes import byref, c_float, c_int, c_uint, create_string_buffer
+from itertools import pairwise, repeat
 from typing import Any
 
 import pypdfium2.raw as pdfium
 from pypdfium2 import PdfMatrix
 
+from ragpipe.readers.geometry import Box, merged
+from ragpipe.readers.pdf import native
 from ragpipe.readers.pdf.drawing import Drawing, Picture
-from ragpipe.readers.pdf.geometry import Box, merged
 
-_THICKEST_RULE = 3.2
+_THICKEST_RULE, _THICKEST_BORDER = 3.2, 6.1
+_BLACK = "0 0 0"
+_LONGEST_DOT, _DOT_GAP = 4, 2.5
 _LONGEST_STROKE = 11
 _MOST_SEGMENTS = 20_000
 _MOST_PAIRS = 1_000_000
@@ -25,17 +28,17 @@ Point = tuple[float, float]
 
 def objects_in(page: Any) -> Iterator[tuple[Any, int, Any]]:
     """Each object in the order of painting, with its kind and the matrix of the forms that hold it."""
-    objects = (pdfium.FPDFPage_GetObject(page.raw, n) for n in range(pdfium.FPDFPage_CountObjects(page.raw)))
+    objects = map(native.page_object, repeat(page.raw), range(pdfium.FPDFPage_CountObjects(page.raw)))
     return _unnested(objects, None, 0)
 
 
 def _unnested(objects: Iterator[Any], outer: Any, depth: int) -> Iterator[tuple[Any, int, Any]]:
     for item in objects:
-        kind = pdfium.FPDFPageObj_GetType(item)
+        kind = native.object_type(item)
         if kind != pdfium.FPDF_PAGEOBJ_FORM:
             yield item, kind, outer
         elif depth < _DEEPEST_FORM:
-            inner = (pdfium.FPDFFormObj_GetObject(item, n) for n in range(pdfium.FPDFFormObj_CountObjects(item)))
+            inner = map(native.form_object, repeat(item), range(pdfium.FPDFFormObj_CountObjects(item)))
             yield from _unnested(inner, _matrix(item, outer), depth + 1)
 
 
@@ -46,33 +49,48 @@ def _matrix(item: Any, outer: Any) -> Any:
 
 
 def add_shapes(page: Any, drawing: Drawing) -> None:
+    """A spreadsheet may draw each dot of its lines by itself, so this loop asks little of a thin shape."""
     left, bottom, right, top = c_float(), c_float(), c_float(), c_float()
     filled, stroked = c_int(), c_int()
+    into_bounds, into_mode = [byref(side) for side in (left, bottom, right, top)], [byref(filled), byref(stroked)]
+    path, image, colours = pdfium.FPDF_PAGEOBJ_PATH, pdfium.FPDF_PAGEOBJ_IMAGE, _Colours()
     white: list[Box] = []
     for item, kind, outer in objects_in(page):
-        if kind not in (pdfium.FPDF_PAGEOBJ_PATH, pdfium.FPDF_PAGEOBJ_IMAGE):
+        if kind != path and kind != image:
             continue
-        pdfium.FPDFPageObj_GetBounds(item, left, bottom, right, top)
+        native.get_bounds(item, *into_bounds)
         bounds = left.value, bottom.value, right.value, top.value
         x0, y0, x1, y1 = outer.on_rect(*bounds) if outer else bounds
-        box, is_thin = Box(x0, -y1, x1, -y0), x1 - x0 < _THICKEST_RULE or y1 - y0 < _THICKEST_RULE
-        if kind == pdfium.FPDF_PAGEOBJ_IMAGE:
+        box, is_thin = tuple.__new__(Box, (x0, -y1, x1, -y0)), x1 - x0 < _THICKEST_RULE or y1 - y0 < _THICKEST_RULE
+        if kind == image:
             # Word draws a dotted line as a thin picture, and some printers cut a picture into thin strips.
             drawing.rules += [box] * is_thin
             drawing.pictures += [Picture(box, _key(item, box))] * (min(x1 - x0, y1 - y0) > 1.5)
             continue
-        pdfium.FPDFPath_GetDrawMode(item, filled, stroked)
-        ink = _colour(item, pdfium.FPDFPageObj_GetStrokeColor if stroked.value else pdfium.FPDFPageObj_GetFillColor)
-        rules = drawing.rules if ink else white
-        if is_thin:
-            rules.append(box)
+        native.get_draw_mode(item, *into_mode)
+        rules = drawing.rules if colours.of(item, native.get_stroke if stroked.value else native.get_fill) else white
+        if not is_thin:
+            colour = colours.of(item, native.get_fill) if filled.value else None
+            _add_path(item, outer, box, drawing, rules, colour, stroked=bool(stroked.value))
+        elif x1 - x0 < _LONGEST_DOT > y1 - y0 and rules and (longer := _continued(rules[-1], box)):
+            rules[-1] = longer
         else:
-            _add_path(item, outer, box, drawing, rules, filled=bool(filled.value), stroked=bool(stroked.value))
+            rules.append(box)
     # On shading, a white line parts cells like any other.
     shading = [box.grown(1) for box, colour in drawing.fills if colour] if white else []
     for line in white:
         is_seen = len(shading) * len(white) > _MOST_PAIRS or _share_on(line, shading) > 0.3
         (drawing.rules if is_seen else drawing.white_rules).append(line)
+
+
+def _continued(line: Box, dot: Box) -> Box | None:
+    """The line with one more dot, if that is its next."""
+    left, top, right, bottom = line
+    if dot[1] == top and dot[3] == bottom and left < dot[0] < right + _DOT_GAP and right < dot[2]:
+        return tuple.__new__(Box, (left, top, dot[2], bottom))
+    if dot[0] == left and dot[2] == right and top < dot[1] < bottom + _DOT_GAP and bottom < dot[3]:
+        return tuple.__new__(Box, (left, top, right, dot[3]))
+    return None
 
 
 def _share_on(line: Box, shading: list[Box]) -> float:
@@ -91,44 +109,49 @@ def _key(image: Any, box: Box) -> int:
 
 
 def _add_path(
-    path: Any, outer: Any, box: Box, drawing: Drawing, rules: list[Box], *, filled: bool, stroked: bool
+    path: Any, outer: Any, box: Box, drawing: Drawing, rules: list[Box], colour: str | None, *, stroked: bool
 ) -> None:
+    """`colour` is what it is filled with, if anything."""
     x, y = c_float(), c_float()
     count = pdfium.FPDFPath_CountSegments(path)
     a, b, c, d, e, f = _matrix(path, outer).get()
     runs: list[list[Point]] = [[]]
     curved = 0
     for number in range(min(count, _MOST_SEGMENTS)):
-        segment = pdfium.FPDFPath_GetPathSegment(path, number)
-        kind = pdfium.FPDFPathSegment_GetType(segment)
+        segment = native.segment(path, number)
+        kind = native.segment_type(segment)
         if kind == pdfium.FPDF_SEGMENT_BEZIERTO and not stroked:
             drawing.curved.append((box, count))
             return
         curved += kind == pdfium.FPDF_SEGMENT_BEZIERTO
-        pdfium.FPDFPathSegment_GetPoint(segment, x, y)
+        native.get_point(segment, byref(x), byref(y))
         if kind != pdfium.FPDF_SEGMENT_LINETO:
             runs.append([])
         runs[-1].append((a * x.value + c * y.value + e, -(b * x.value + d * y.value + f)))
-    colour = _colour(path, pdfium.FPDFPageObj_GetFillColor) if filled else ""
     # An ellipse is four curves of three points each, and ends where it starts.
     if 12 <= curved >= count - 2 and count < 30 and not colour and _is_closed(runs):
         drawing.rings.append(box)
     for points in runs:
-        edges = [Box(min(p, r), min(q, s), max(p, r), max(q, s)) for (p, q), (r, s) in pairwise(points)]
-        straight = [edge for edge in edges if edge.width < 1 or edge.height < 1]
+        if len(points) < 2:
+            continue
+        straight = [(p, q, r, s) for (p, q), (r, s) in pairwise(points) if -1 < p - r < 1 or -1 < q - s < 1]
+        slopes = len(straight) < len(points) - 1
         if stroked:
+            edges = [Box(min(p, r), min(q, s), max(p, r), max(q, s)) for p, q, r, s in straight]
             # The level strokes of a letter's outline would strike that letter out.
-            is_plain = not curved and len(straight) == len(edges)
-            rules += straight if is_plain else [edge for edge in straight if edge.width + edge.height > _LONGEST_STROKE]
-            if len(straight) < len(edges):
+            rules += [edge for edge in edges if not (curved or slopes) or edge.width + edge.height > _LONGEST_STROKE]
+            if slopes:
                 drawing.polylines.append([Box(*point, *point) for point in points])
-        if filled and 3 <= len(edges) <= 6:
+        if colour is not None and 4 <= len(points) <= 7:
             xs, ys = zip(*points, strict=True)
             part = Box(min(xs), min(ys), max(xs), max(ys))
             if part.width < _THICKEST_RULE or part.height < _THICKEST_RULE:
                 rules.append(part)
-            elif len(straight) == len(edges):
+            elif not slopes:
                 drawing.fills.append((part, colour))
+                # Word's borders are up to 6 points thick.
+                if colour == _BLACK and min(part.width, part.height) < _THICKEST_BORDER:
+                    rules.append(part)
 
 
 def _is_closed(runs: list[list[Point]]) -> bool:
@@ -136,10 +159,17 @@ def _is_closed(runs: list[list[Point]]) -> bool:
     return abs(x1 - x0) + abs(y1 - y0) < 1
 
 
-def _colour(path: Any, ask: Any) -> str:
-    """White is ""."""
-    red, green, blue, opacity = c_uint(), c_uint(), c_uint(), c_uint()
-    known = ask(path, red, green, blue, opacity)
-    if known and (min(red.value, green.value, blue.value) > 250 or not opacity.value):
-        return ""
-    return f"{red.value} {green.value} {blue.value}"
+class _Colours:
+    def __init__(self) -> None:
+        self._parts = (c_uint * 4)()
+        self._into = [byref(self._parts, offset) for offset in range(0, 16, 4)]
+        self._names: dict[bytes, str] = {}
+
+    def of(self, path: Any, ask: Any) -> str:
+        """White is "". A colour that cannot be told counts as black."""
+        if not ask(path, *self._into):
+            return _BLACK
+        if (key := bytes(self._parts)) not in self._names:
+            red, green, blue, opacity = self._parts
+            self._names[key] = f"{red} {green} {blue}" if opacity and min(red, green, blue) <= 250 else ""
+        return self._names[key]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise, takewhile
 from statistics import median
 
-from ragpipe.readers.pdf.geometry import Box, around, merged
+from ragpipe.readers.geometry import Box, around, merged
 from ragpipe.readers.pdf.lines import Line, rows_of_lines
 from ragpipe.readers.pdf.paint import Paint
 from ragpipe.readers.pdf.tables.columns import column_of, columns_of, parted_at_gutters, touched

@@ -1,6 +1,7 @@
 """Tables that a page break interrupts."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -17,6 +18,7 @@ from ragpipe.readers.wrapping import joined
 _AGAIN = re.compile(r"[(（]?(?:単位.{1,12}|.{0,40}(?:続き|つづき|continued)[)）]?)", re.I)
 """What is said again above the rest of a table."""
 _LEVELS_CARRIED = 8
+_SUBTITLE_HEIGHT = 36
 _HEADER_ROWS, _HEADER_CHARS = 4, 40
 
 
@@ -35,10 +37,31 @@ def find_unruled_tables(pages: Sequence[Page]) -> None:
         taken = [table.box for table in page.tables] + [figure.box for figure in page.figures]
         found = take_tables(lines, page.paint, taken, earlier)
         page.tables += found
+        _lend_headers(page, found)
         page.lines = [line for line in lines if line not in carried]
         if before and found:
             used = {line for moved, line in carried.items() if moved not in lines}
             before.lines = [line for line in before.lines if line not in used]
+
+
+def _lend_headers(page: Page, unruled: Sequence[PageTable]) -> None:
+    """Statistics draw boxes around their header only. It names the figures under it, and those after a subtitle."""
+    for head in [table for table in page.tables if unruled and not table.columns and len(table.edges) > 3]:
+        depth = max(cell.bottom for cell in head.cells)
+        if depth > _HEADER_ROWS or sum(is_amount(cell.text) for cell in head.cells) > 1:
+            continue
+        bottom = head.box.bottom
+        for table in sorted(unruled, key=lambda table: table.box.top):
+            places = [bisect_right(head.edges, (left + right) / 2) - 1 for left, right in table.columns]
+            fits = places == sorted({*places} - {-1, len(head.edges) - 1}) and len(places) > 0.7 * len(head.edges) - 1
+            if not fits or table.has_header or not -SNAP < table.box.top - bottom < _SUBTITLE_HEIGHT:
+                continue
+            table.cells = [replace(cell) for cell in head.cells] + [
+                replace(c, top=c.top + depth, bottom=c.bottom + depth, left=places[c.left], right=places[c.left] + 1)
+                for c in table.cells
+            ]
+            table.edges, table.columns, bottom = head.edges, [], table.box.bottom
+            page.tables = [other for other in page.tables if other is not head]
 
 
 def _moved_above(levels: list[list[Line]], page: Page) -> dict[Line, Line]:

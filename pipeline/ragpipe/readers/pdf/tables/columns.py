@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from ragpipe.readers.pdf.geometry import Box
+from ragpipe.readers.geometry import Box
 from ragpipe.readers.pdf.lines import Line, as_one
+from ragpipe.readers.pdf.ruling import SNAP
 from ragpipe.readers.pdf.tables.table import Area, Extent, Level
 from ragpipe.readers.pdf.tables.values import cell_sized, is_value
 
@@ -77,10 +78,10 @@ def with_columns_parted(areas: Sequence[Area]) -> list[Area]:
     for area in areas:
         stacks.setdefault((area.box.left, area.box.right), []).append(area)
     width = max(right for _, right in stacks) - min(left for left, _ in stacks)
-    return [area for stack in stacks.values() for area in _parted(stack, width)]
+    return [area for stack in stacks.values() for area in _parted(stack, width, {left for left, _ in stacks})]
 
 
-def _parted(stack: list[Area], width: float) -> Iterator[Area]:
+def _parted(stack: list[Area], width: float, lines: set[float]) -> Iterator[Area]:
     if all(len(area.lines) < 2 and not any(line.parts for line in area.lines) for area in stack) or any(
         line.direction for area in stack for line in area.lines
     ):
@@ -100,6 +101,9 @@ def _parted(stack: list[Area], width: float) -> Iterator[Area]:
         yield from stack
         return
     xs = edges_of(columns, top.box.left, top.box.right)
+    # The header may have a line where the rows have only a gutter.
+    for number, ((_, end), (start, _)) in enumerate(pairwise(columns), 1):
+        xs[number] = min((x for x in lines if end - SNAP < x < start + SNAP), default=xs[number])
     for area in pieces:
         # The name of a group of columns stays over all of them.
         if not any(len(level) > 1 or is_value(level[0].text) for level in area.levels):

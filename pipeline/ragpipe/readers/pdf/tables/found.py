@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ragpipe.readers.pdf.geometry import around
+from ragpipe.readers.geometry import around
 from ragpipe.readers.pdf.lines import Line
 from ragpipe.readers.pdf.tables.columns import column_of
 from ragpipe.readers.pdf.tables.table import Extent, Level

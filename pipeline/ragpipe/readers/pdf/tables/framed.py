@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, takewhile
 
-from ragpipe.readers.pdf.geometry import Box, around, merged
+from ragpipe.readers.geometry import Box, around, merged
 from ragpipe.readers.pdf.lines import Line, rows_of_lines
 from ragpipe.readers.pdf.paint import Paint
 from ragpipe.readers.pdf.ruling import SNAP, Rule

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
 
-from ragpipe.readers.pdf.geometry import Box, around
+from ragpipe.readers.geometry import Box, around
 from ragpipe.readers.pdf.lines import Line
 from ragpipe.readers.pdf.paint import Paint
 from ragpipe.readers.pdf.ruling import Rule
@@ -61,7 +61,9 @@ def header_in(above: Sequence[Level], body: Box, columns: Sequence[Extent], pain
             break
         header.append(level)
         top = min(top, box.top)
-    return header if any(line.box.left > columns[0][1] - line.size for level in header for line in level) else []
+    # A few words over many columns are a title.
+    names = sum(line.box.left > columns[0][1] - line.size for level in header for line in level)
+    return header if names and names * 4 >= len(columns) - 1 else []
 
 
 def _may_name(level: Level, columns: Sequence[Extent]) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
-from ragpipe.readers.pdf.geometry import around
+from ragpipe.readers.geometry import around
 from ragpipe.readers.pdf.lines import Line, rows_of_lines
 from ragpipe.readers.pdf.paint import Paint
 from ragpipe.readers.pdf.tables.table import Area, Level
@@ -37,7 +37,9 @@ def with_rows_parted(areas: Sequence[Area], paint: Paint) -> list[Area]:
         box = names.box
         inside = [area for area in areas if box.top <= area.box.top and area.box.bottom <= box.bottom]
         beside = [area for area in inside if area.box.left >= box.right and area.lines]
-        if names in done or not beside or 2 * sum(bool(line.direction) for line in names.lines) >= len(names.lines):
+        if names in done or not beside or _is_one_name(names):
+            continue
+        if 2 * sum(bool(line.direction) for line in names.lines) >= len(names.lines):
             continue
         rows = Rows([names, *beside], paint)
         named = any(area.lines and area.box.right <= box.left and area.box.height == box.height for area in inside)
@@ -235,6 +237,11 @@ class Rows:
             return False
         if all(len(line.text) < 2 for line in self._names.lines):
             return False
+        if few_lines and len(self._areas) > 2 and all(starts_item(level[0].text) for level in self._names.levels):
+            # Each numbered name has something level with it in each other column.
+            heights = ([_height(level) for level in area.levels] for area in self._areas)
+            wanted, *found = heights
+            return all(any(abs(y - other) < 2 for other in column) for column in found for y in wanted)
         if few_lines and len(self._areas) > 2 and rows == len(self._levels):
             alike = any(
                 len({shape_of(line.text) or line for line in area.lines}) < len(area.lines) for area in self._areas
@@ -246,6 +253,8 @@ class Rows:
 
     def is_listed_in(self, area: Area) -> bool:
         """Whether an area to the left of the names has lines for separate rows, and not one name for all of them."""
+        if _is_one_name(area):
+            return False
         rows = {self._row_at(line) for line in area.lines if not line.direction}
         return len(rows) > 1 and (len(rows) == len(self.groups) or any(b - a > 1 for a, b in pairwise(sorted(rows))))
 
@@ -279,6 +288,16 @@ class Rows:
         full = [area.box.right - level[-1].box.right < 1.8 * level[0].size for level in levels[:-1]]
         prose = any(line.text[-1] == "。" for line in area.lines) and len(levels) > 1 and all(full)
         return prose and len({self._row_at(line) for line in area.lines}) > 1
+
+
+def _is_one_name(area: Area) -> bool:
+    """Whether a few lines are one name: its letters one under the other, or wrapped in the middle of a phrase."""
+    texts = [line.text for level in area.levels for line in level]
+    if not 1 < len(texts) == len(area.levels) < 5 or any(map(_is_datum, texts)):
+        return False
+    if all(len(text) == 1 and text.isalpha() for text in texts):
+        return len(texts) > 2 and texts[-1] != "計"
+    return not texts[0].isascii() and all(_OPEN_END.search(a) or _OPEN_START.match(b) for a, b in pairwise(texts))
 
 
 def _is_datum(text: str) -> bool:

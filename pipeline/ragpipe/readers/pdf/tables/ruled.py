@@ -3,14 +3,16 @@
 from collections import Counter
 from dataclasses import replace
 
+from ragpipe.readers.geometry import DOWN, Box, around
 from ragpipe.readers.pdf.drawing import Drawing, Glyph
-from ragpipe.readers.pdf.geometry import DOWN, Box, around
-from ragpipe.readers.pdf.lines import as_one, lines_of
+from ragpipe.readers.pdf.lines import Line, as_one, lines_of
 from ragpipe.readers.pdf.paint import Paint
 from ragpipe.readers.pdf.ruling import SNAP, Grid, Span
 from ragpipe.readers.pdf.tables.columns import with_columns_parted
+from ragpipe.readers.pdf.tables.found import FAR
 from ragpipe.readers.pdf.tables.rows import with_rows_parted
 from ragpipe.readers.pdf.tables.table import Area, PageTable, table_of
+from ragpipe.readers.pdf.tables.undrawn import with_undrawn_lines
 from ragpipe.readers.pdf.tables.values import is_amount
 from ragpipe.readers.tables.kinds import names_a_column
 
@@ -28,6 +30,10 @@ def tables_on(grid: Grid, drawing: Drawing, paint: Paint) -> list[PageTable]:
         x0, y0, x1, y1 = glyph.box
         # A closing bracket or a comma may hang over its cell's border.
         x, y = x0 + (x1 - x0) * 0.4, (y0 + y1) / 2
+        if frame := glyph.frame:
+            # What its cell is too small to show is still of that cell.
+            x = min(max(x, frame.left + SNAP), frame.right - SNAP)
+            y = min(max(y, frame.top + SNAP), frame.bottom - SNAP)
         if top < y < bottom and left < x < right and (span := grid.at(x, y)):
             last, last_span = words[-1][-1] if words else (None, None)
             if last and last.box.top == y0 and abs(x0 - last.box.right) < 0.08 * glyph.size:
@@ -43,19 +49,51 @@ def tables_on(grid: Grid, drawing: Drawing, paint: Paint) -> list[PageTable]:
     drawing.glyphs = outside
     if cut:
         inside = _with_words_whole(words, grid)
-    areas = [Area(grid.box_of(span), lines_of(inside.get(span, []))) for span in sorted(set(grid.spans.values()))]
+    areas = [Area(grid.box_of(span), _lines(inside.get(span, []))) for span in set(grid.spans.values())]
+    paint = paint.within(grid.box)
+    areas = with_undrawn_lines(areas, grid, paint)
     diagonals = [around(points) for points in drawing.polylines if len(points) == 2]
     for area in areas:
         corners = (zip(area.box, diagonal, strict=True) for diagonal in diagonals)
         area.slashed = len(area.lines) > 1 and any(all(abs(a - b) < 2 * SNAP for a, b in pairs) for pairs in corners)
-    paint = paint.within(grid.box)
     if sum(len(line.text) * (1 if line.direction == DOWN else -3) for area in areas for line in area.lines) > 0:
         # In vertical writing, a table's first row is at its right.
         table = table_of(areas, paint)
         end = len(table.edges) - 1
         cells = [replace(c, top=end - c.right, left=c.top, bottom=end - c.left, right=c.bottom) for c in table.cells]
         return [PageTable(grid.box, cells, [])]
-    return [_table(side, paint) for side in _sides(areas)]
+    return [_table(side, paint) for section in _sections(areas) for side in _sides(section)]
+
+
+def _lines(glyphs: list[Glyph]) -> list[Line]:
+    """Among many lines of a cell, two of one letter each are no vertical writing."""
+    lines = lines_of(glyphs) if glyphs else []
+    down = [line for line in lines if line.direction == DOWN]
+    if down and len(lines) - len(down) > 3 and all(len(line.text) < 4 for line in down):
+        return lines_of(glyphs, may_run_down=False)
+    return lines
+
+
+def _sections(areas: list[Area]) -> list[list[Area]]:
+    """Several tables may share a frame. A title across it starts a new one, if the columns change there."""
+    strips: list[list[Area]] = []
+    bottom = -FAR
+    for area in sorted(areas, key=lambda area: area.box.top):
+        if area.box.top >= bottom:
+            strips.append([])
+        strips[-1].append(area)
+        bottom = max(bottom, area.box.bottom)
+    edges = [{area.box.left for area in strip if area.lines} for strip in strips]
+    sections, columns = [list(strips[0])], edges[0]
+    for strip, own, following in zip(strips[1:], edges[1:], [*edges[2:], set()], strict=False):
+        is_title = 0 < len(own) <= len(strip) < 3 and not any(is_amount(line.text) for a in strip for line in a.lines)
+        shared = len(columns & following)
+        if is_title and min(len(columns), len(following)) > 2 and shared < 0.7 * len(following):
+            sections.append([])
+            columns = set()
+        sections[-1] += strip
+        columns = columns if is_title else columns | own
+    return sections
 
 
 def _sides(areas: list[Area]) -> list[list[Area]]:
@@ -118,7 +156,7 @@ def _is_table(grid: Grid, inside: dict[Span, list[Glyph]]) -> bool:
 
 
 def _is_crossed(cell: Box, glyphs: list[Glyph]) -> bool:
-    text, slack = around(glyph.box for glyph in glyphs), glyphs[0].size * 0.3
+    text, slack = around([glyph.box for glyph in glyphs if not glyph.frame] or [cell]), glyphs[0].size * 0.3
     return (
         min(
             text.left - cell.left + slack / 2,

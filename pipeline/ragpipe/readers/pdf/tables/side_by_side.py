@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from ragpipe.readers.pdf.geometry import around, merged
+from ragpipe.readers.geometry import around, merged
 from ragpipe.readers.pdf.order import Aligned
 from ragpipe.readers.pdf.page import Page
 from ragpipe.readers.pdf.tables.table import RULED_OFF

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median
 
-from ragpipe.readers.pdf.geometry import Box, around
+from ragpipe.readers.geometry import Box, around
 from ragpipe.readers.pdf.lines import Line, rows_of_lines
 from ragpipe.readers.pdf.paint import Paint
 from ragpipe.readers.pdf.tables.values import is_amount, is_unit, is_value
@@ -15,6 +15,9 @@ from ragpipe.readers.wrapping import closed_up, joined, starts_item
 
 RULED_OFF = "ruled off"
 """Stands for a fill where a line under the first rows sets them off, and none parts the rows below."""
+
+_UNKNOWN_INDENT = float("nan")
+"""It is neither more nor less than another, so its row heads none and stands under none."""
 
 Level = list[Line]
 """Lines that stand side by side, from the left."""
@@ -49,6 +52,8 @@ class PageTable:
     """Where it has no lines between its columns: how far the text of each reaches."""
     unfinished: set[int] = field(default_factory=set)
     """The columns in which the last row ends with a full line, in the middle of a sentence."""
+    has_header: bool = False
+    """It has no lines between its columns, and a header was found over them."""
     open_below: bool = False
     """No line is drawn under its last row."""
     title: Line | None = None
@@ -67,6 +72,8 @@ def table_of(areas: Sequence[Area], paint: Paint) -> PageTable:
     centred = _centred_columns(filled)
     # One measure for all indents, or small type would seem to be set further in.
     em = median(area.lines[0].size for area in filled) if filled else 0
+    # A name in the middle of its cell is indented only as far as another that is not.
+    margins = {round(text.left) for area in filled if not _is_centred(text := area.levels[0][0].place, area.box)}
     for area in filled:
         box, levels = area.box, area.levels
         fill = paint.behind(around(line.place for line in levels[0])) or RULED_OFF * area.ruled_off
@@ -75,12 +82,18 @@ def table_of(areas: Sequence[Area], paint: Paint) -> PageTable:
         cell = Cell(text, *place, Look(fill, all(line.bold for line in area.lines)))
         # A name that is centred over several cells, and so runs out of this one, is not indented.
         overflows = levels[0][0].box.middle[0] > box.right
+        start = levels[0][0].box.left
         if box.left not in centred and not overflows and not levels[0][0].direction and not is_value(text):
-            cell.indent = round((levels[0][0].box.left - box.left) / em, 1)
+            is_known = not margins.isdisjoint(range(round(start) - 1, round(start) + 2))
+            cell.indent = round((start - box.left) / em, 1) if is_known else _UNKNOWN_INDENT
         if box.bottom == table.box.bottom and _is_cut_off(levels[-1][-1], box):
             table.unfinished.add(cell.left)
         table.cells.append(cell)
     return table
+
+
+def _is_centred(text: Box, cell: Box) -> bool:
+    return abs(text.middle[0] - cell.middle[0]) < text.height / 4
 
 
 def _distinct(edges: Iterable[float]) -> list[float]:
@@ -130,6 +143,13 @@ def _text(levels: Sequence[Level], cell: Box | None = None) -> str:
     units = [level[-1] for level in levels if level[-1].text[0] in "(（" and is_unit(level[-1].text)]
     if len(units) == 1 and units[0] not in levels[-1] and units[0].box.left > levels[-1][-1].box.right:
         levels = [*filter(None, ([line for line in level if line not in units] for level in levels)), units]
+    # A column's unit is often set over its first figure, and a row's number beside the middle of its name.
+    if len(levels) == 2 and len(levels[0]) == 1 and _is_unit_of(levels[0][0], levels[1][0]):
+        levels = [levels[1] + levels[0]]
+    for level in levels[1:4]:
+        rest = [line for other in levels for line in other if line is not level[0]]
+        if level[0].text.isdecimal() and all(level[0].box.right < line.box.left for line in rest):
+            return f"{level[0].text} {_text(rows_of_lines(rest), cell)}"
     for above, row in pairwise([*levels[:1], *levels]):
         ended = ended or bool(cell and _is_indented_under(above, row, cell))
         line = " ".join(part.text for part in row)
@@ -139,6 +159,13 @@ def _text(levels: Sequence[Level], cell: Box | None = None) -> str:
         spare = width - (row[-1].box.right - row[0].box.left)
         ended = not row[0].direction and spare > 5 * row[0].size and len(line) > 2 and line[-1] not in "、のはをにがと"
     return text
+
+
+def _is_unit_of(upper: Line, figure: Line) -> bool:
+    is_set_right = upper.box.right > figure.box.right - upper.size and upper.box.left > figure.box.left - upper.size
+    is_small = is_set_right and upper.size < figure.size and len(upper.text) < 4
+    is_word = is_unit(upper.text) or (is_small and not upper.text[0].isdigit())
+    return is_word and is_value(figure.text) and not is_value(upper.text) and figure.text[0] not in "(（"
 
 
 def _is_indented_under(above: Level, row: Level, cell: Box) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import islice, pairwise
 
-from ragpipe.readers.pdf.geometry import Box, around
+from ragpipe.readers.geometry import Box, around
 from ragpipe.readers.pdf.lines import Line
 from ragpipe.readers.pdf.paint import Paint
 from ragpipe.readers.pdf.tables.aligned import continuation_in, stacks_in, table_around
@@ -81,5 +81,5 @@ def _table(found: Found, paint: Paint, earlier: PageTable | None) -> PageTable:
         top = body.top - step * min(over, default=max(tiers) + 1)
         areas.append(Area(Box(xs[head.first], top, xs[head.last + 1], body.top - step * tier), head.lines, ruled_off))
     table = table_of(areas, paint)
-    table.columns, table.continued = columns, found.continued
+    table.columns, table.continued, table.has_header = columns, found.continued, bool(heads)
     return table
