@@ -27,7 +27,7 @@ _AFTER_BLANK = re.compile(
 )
 _FIGURE_END, _FIGURE_START = frozenset("0123456789%)"), frozenset("0123456789△▲−$")
 _MARK_THEN_FIGURE = re.compile(r"※ ?[０-９]+(?=[0-9])")
-_IN_A_FIGURE = re.compile(r"[\d,.]{3,}%?")
+_IN_A_FIGURE = re.compile(r"(?!.*\.\.)[\d,.]{3,}%?")
 _REFERENCES = re.compile(r"(?:\d+[), ]+)+\d*")
 _READING = re.compile(r"[ぁ-ゖァ-ヺー・\s]+")
 _KANJI = re.compile("[々〆ヶ㐀-鿿\uf900-\ufaff\U00020000-\U0003ffff]")
