@@ -20,6 +20,7 @@ from docx.oxml.ns import nsdecls
 from openpyxl.chart import BarChart, Reference
 from PIL import Image
 
+from ragpipe.errors import ReadError
 from ragpipe.readers import Encrypted, Reader, ReadOptions, abilities, before_converting, libreoffice, limits, session
 from ragpipe.readers.embedded import Embedded
 from ragpipe.readers.formats import parse
@@ -367,6 +368,7 @@ def test_damaged_locked_and_oversized_files_are_refused(files, saved_as):
     whole = saved_as(rules(), ".doc")
     assert "damaged" in files.refusal("a.doc", whole[: len(whole) // 2])
     assert "damaged" in files.refusal("a.odt", odt("<text:p>never closed"))
+    assert "damaged" in files.refusal("a.rtf", "\ufeff{\\rtf1 {\\v secret}}")
     assert "unpacks to more" in files.refusal("a.odt", odt(" " * 40 * limits.MB))
     flags = whole.index(b"\xec\xa5") + 11
     for name, content in (
@@ -376,6 +378,20 @@ def test_damaged_locked_and_oversized_files_are_refused(files, saved_as):
         with pytest.raises(Encrypted):
             files.read(name, content)
     assert "山田" in files.text("a.doc", whole)
+
+
+def test_a_conversion_that_takes_too_long_or_crashes_costs_only_its_file(files, saved_as, monkeypatch):
+    def read():
+        return [item.text for item in parse(files.write("a.rtf", r"{\rtf1 a}"), ReadOptions())]
+
+    with monkeypatch.context() as patch, pytest.raises(ReadError, match="converting it took longer"):
+        patch.setattr(limits, "seconds", lambda size: 0.001)
+        read()
+    with monkeypatch.context() as patch, pytest.raises(ReadError, match="LibreOffice crashed.* memory"):
+        # What the kernel does to it at the limit, in place of the conversion.
+        patch.setattr(libreoffice.subprocess, "run", lambda *command, **options: libreoffice.stop(session.folder()))
+        read()
+    assert read() == ["a"]
 
 
 def test_without_libreoffice_the_summary_names_it(files, monkeypatch):

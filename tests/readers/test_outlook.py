@@ -90,6 +90,12 @@ def test_a_mail_with_its_recipients_attachments_and_restriction(files):
     assert "damaged" in files.refusal("a.msg", content[:1000])
 
 
+def test_a_mail_that_has_lost_a_part_is_refused(files):
+    content = compound(stored(32, {SUBJECT: "停電", BODY: "土曜です。"}))
+    size = content.index(f"__substg1.0_{BODY:08X}".encode("utf-16-le")) + 120
+    assert "part of it is missing" in files.refusal("a.msg", content[:size] + b"\xff" + content[size + 1 :])
+
+
 def test_a_mail_in_cp932_whose_body_is_only_html(files):
     text = "①は髙田".encode("cp932")
     properties = {0x0037001E: text, 0x10130102: b"<p>%s</p>" % text, 0x3FFD0003: 932, 0x3FDE0003: 50220}

@@ -49,6 +49,11 @@ def test_damaged_files(files, suffix):
     assert "damaged" in files.refusal(f"a{suffix}", "not what the name says")
 
 
+def test_a_file_of_zeros_is_refused_in_every_binary_format(files):
+    for suffix in (suffix for kind in FORMATS if not kind.is_text for suffix in kind.suffixes):
+        assert "damaged" in files.refusal(f"a{suffix}", bytes(4096)), suffix
+
+
 @linux_only
 def test_a_pipe_is_not_waited_for(files):
     os.mkfifo(files.folder / "a.jsonl")
@@ -58,6 +63,10 @@ def test_a_pipe_is_not_waited_for(files):
 def test_a_file_over_the_size_limit(files):
     os.truncate(files.write("a.txt", "a"), limits.TEXT_BYTES + 1)
     assert "limit of 100 MB" in files.refusal("a.txt")
+    for kind in (kind for kind in FORMATS if not kind.streams):
+        os.truncate(path := files.write(f"a{kind.suffixes[0]}", "a"), kind.max_bytes + 1)
+        assert f"limit of {kind.max_bytes // limits.MB} MB for {kind.name} files" in files.refusal(path.name)
+        path.unlink()
 
 
 def test_the_time_limit_ends_one_file_only(files, monkeypatch):

@@ -59,4 +59,6 @@ def test_a_web_archive_gives_its_frames_and_keeps_its_restriction(files):
     )
     document = files.one("a.mht", b'Content-Type: multipart/related; boundary="b"\n\n' + parts + b"--b--\n")
     assert (document.title, document.text, document.metadata) == ("保養所", "①予約は髙田へ。\n枠の中。", {"acl": "hr"})
+    saved = (files.folder / "a.mht").read_bytes().replace(b"<p>", b"<p=\n>")
+    assert [files.text("a.mht", saved.replace(b"\n", end)) for end in (b"\r", b"  \r\n")] == [document.text] * 2
     assert "damaged" in files.refusal("a.mht", "Subject: a\n\nno page")

@@ -45,7 +45,7 @@ class Analysis:
         self._characters += len(passage.text) + 20
         if self._characters >= _BATCH_CHARACTERS:
             self._batches += 1
-            self._send(to_worker=self._most > 0 and self._batches > _BATCHES_BEFORE_WORKERS)
+            self._send(to_worker=self._most > 0 and (self._batches > _BATCHES_BEFORE_WORKERS or self._pool.has_workers))
             self._collect(leaving=2 * self._most)
 
     def finish(self) -> None:

@@ -57,9 +57,8 @@ def convert(source: Path, import_filter: str, suffix: str) -> Path | None:
     # Without a filter, LibreOffice opens a damaged file as plain text.
     request = [f"--infilter={import_filter}", "--convert-to", suffix[1:], "--outdir", str(source.parent), str(source)]
     with _turn(folder):
-        # It ends with the worker that started it, which may be in the middle of this file.
-        for _ in range(2):
-            if not _running(folder):
+        while True:
+            if not (inherited := _running(folder)):
                 _start(folder)
             session.restart_clock()
             try:
@@ -69,8 +68,10 @@ def convert(source: Path, import_filter: str, suffix: str) -> Path | None:
             except subprocess.TimeoutExpired:
                 raise ReadError(f"converting it took longer than the limit of {seconds:.0f} s; split it") from None
             if target.exists() or _running(folder):
-                break
-    return target if target.exists() else None
+                return target if target.exists() else None
+            # One that was running before may have ended with the worker that started it, and not because of this file.
+            if not inherited:
+                raise ReadError(limits.crash_of("LibreOffice"))
 
 
 def stop(folder: Path) -> None:

@@ -22,6 +22,11 @@ def seconds(size: int) -> float:
     return min(120 + 60 * size / MB, 1800)
 
 
+def crash_of(program: str) -> str:
+    """A program that meets the limit on memory often just dies."""
+    return f"{program} crashed: the file is damaged, or needs more than {MEMORY_BYTES // MB} MB of memory"
+
+
 def unpacked(size: int) -> int:
     """The bytes that an archive or a mail of `size` bytes may hold. Real documents do not shrink a hundredfold."""
     return min(max(100 * size, 32 * MB), UNPACKED_BYTES)

@@ -23,6 +23,7 @@ from ragpipe.records import Document
 SEALED = "it is encrypted or sealed; save a readable copy from your mail program"
 
 _SHOWN = ("From", "To", "Cc", "Date")
+_TRANSFER = "Content-Transfer-Encoding"
 _SIGNATURES = ("application/pkcs7-signature", "application/x-pkcs7-signature", "application/pgp-signature")
 # Outlook quotes a mail under this line, or under a block of its headers, and does not mark the lines.
 _QUOTATION = re.compile(
@@ -37,9 +38,15 @@ def read(path: Path, options: ReadOptions) -> Iterator[Item]:
 
 def load(path: Path) -> Message:
     data = path.read_bytes().removeprefix(b"\xef\xbb\xbf").lstrip()
-    message = message_from_bytes(data, policy=policy.compat32)
+    message = message_from_bytes(data if b"\n" in data else data.replace(b"\r", b"\n"), policy=policy.compat32)
     if data and not any(name in message for name in (*_SHOWN, "Subject", "Content-Type")):
         raise damaged(path, "it has no headers")
+    # Gateways may pad lines with spaces, and the standard library then leaves a part undecoded.
+    for part in message.walk():
+        if transfer := str(part.get(_TRANSFER, "")).strip().lower():
+            part.replace_header(_TRANSFER, transfer)
+        if transfer == "quoted-printable" and isinstance(text := part.get_payload(), str) and text.isascii():
+            part.set_payload(re.sub(r"=[ \t]+(?=\r?\n)", "=", text))
     return message
 
 

@@ -96,9 +96,10 @@ def _grey(image: Image.Image) -> Image.Image:
     """As it is shown: upright, on white paper, and with square pixels, which a fax does not have."""
     across, down = (float(dots) for dots in image.info.get("dpi", (1, 1)))
     image.draft("L", (_DECODED_SIDE // 2, _DECODED_SIDE // 2))
-    image = ImageOps.exif_transpose(image)
+    ImageOps.exif_transpose(image, in_place=True)
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        shades, alpha = image.convert("LA").split()
+        image = Image.composite(shades, Image.new("L", image.size, "white"), alpha)
     elif image.mode.startswith("I;16"):
         image = image.convert("I").point(lambda value: value / 256)
     image = image.convert("L")

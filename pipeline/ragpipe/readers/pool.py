@@ -73,6 +73,10 @@ class Pool:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    @property
+    def has_workers(self) -> bool:
+        return bool(self._threads)
+
     def submit(self, job: Job, *, first: bool = False) -> None:
         with self._changed:
             job.order = next(self._numbers) - (sys.maxsize if first else 0)

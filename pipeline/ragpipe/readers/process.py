@@ -1,5 +1,6 @@
 """The parent's end of one worker process. Work and results pass as pickled bytes, so the parent loads no parser."""
 
+import math
 import pickle
 import subprocess
 import sys
@@ -63,6 +64,8 @@ class Process:
         assert self._process.stdin and self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
         self._working = self._killed = False
+        self._deadline = math.inf
+        threading.Thread(target=self._watch, name="ragpipe-clock", daemon=True).start()
 
     @property
     def ready(self) -> bool:
@@ -73,6 +76,13 @@ class Process:
         """Any thread may call this."""
         self._killed = True
         self._process.kill()
+
+    def _watch(self) -> None:
+        """One thread for all its tasks. A timer for each would cost more than reading a small file does."""
+        while not self._killed:
+            time.sleep(0.1)
+            if time.monotonic() > self._deadline:
+                self.kill()
 
     def close(self) -> None:
         self.kill()
@@ -91,19 +101,15 @@ class Process:
         while self._working:
             # Only the wait counts: the caller may spend hours on the documents in between.
             started = time.monotonic()
-            timer = threading.Timer(seconds - waited, self.kill)
+            self._deadline = started + seconds - waited
             try:
-                timer.start()
                 reply: Reply = pickle.load(self._replies)
             except (EOFError, OSError, ValueError, pickle.UnpicklingError):
                 if waited + time.monotonic() - started >= seconds:
                     raise ReadError(f"reading it took longer than the limit of {seconds:.0f} s; split it") from None
-                raise ReadError(
-                    f"the parser crashed: the file is damaged, or needs more than "
-                    f"{limits.MEMORY_BYTES // limits.MB} MB of memory"
-                ) from None
+                raise ReadError(limits.crash_of("the parser")) from None
             finally:
-                timer.cancel()
+                self._deadline = math.inf
             waited += time.monotonic() - started
             self._working = isinstance(reply, bytes)
             if isinstance(reply, ReadError):

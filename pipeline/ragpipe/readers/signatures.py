@@ -115,4 +115,4 @@ def _by_text(head: bytes, suffix: str) -> str:
     # Office opens text under these suffixes, so many programs export it under them. One line is no table.
     if suffix == ".xls" and len(head.strip().splitlines()) > 1:
         return ".csv"
-    return ".txt" if suffix in (".doc", ".rtf") else suffix
+    return ".txt" if suffix in (".doc", ".rtf") and b"{\\rtf" not in head else suffix
