@@ -387,7 +387,7 @@ def test_a_conversion_that_takes_too_long_or_crashes_costs_only_its_file(files, 
     with monkeypatch.context() as patch, pytest.raises(ReadError, match="converting it took longer"):
         patch.setattr(limits, "seconds", lambda size: 0.001)
         read()
-    with monkeypatch.context() as patch, pytest.raises(ReadError, match="LibreOffice crashed.* memory"):
+    with monkeypatch.context() as patch, pytest.raises(ReadError, match=r"LibreOffice crashed.* memory"):
         # What the kernel does to it at the limit, in place of the conversion.
         patch.setattr(libreoffice.subprocess, "run", lambda *command, **options: libreoffice.stop(session.folder()))
         read()

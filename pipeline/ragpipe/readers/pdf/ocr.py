@@ -10,8 +10,8 @@ from typing import Any
 import cv2
 import numpy as np
 
+from ragpipe.readers.geometry import ACROSS, DOWN, Box
 from ragpipe.readers.pdf.drawing import Drawing, Glyph
-from ragpipe.readers.pdf.geometry import ACROSS, DOWN, Box
 from ragpipe.readers.pdf.ocr_models import Picture, Reading, find_lines, read_line
 
 _LONG_SIDE = 2340
