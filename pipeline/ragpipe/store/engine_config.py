@@ -1,5 +1,7 @@
 """How the embedded engine is set up for an index."""
 
+from typing import Any
+
 import qdrant_edge as edge
 
 from ragpipe.records import Manifest
@@ -8,6 +10,7 @@ from ragpipe.store.protocol import DENSE, SPARSE
 
 # By default the engine stops merging at 256 MB of vectors for each core, and a search goes through every segment.
 _LARGEST_SEGMENT_KB = 16 << 20
+_NO_GRAPH: dict[str, Any] = {**protocol.GRAPH, "m": 0, "payload_m": 0}
 
 
 def engine_config(manifest: Manifest, *, merge: bool = True) -> edge.EdgeConfig:
@@ -28,7 +31,7 @@ def engine_config(manifest: Manifest, *, merge: bool = True) -> edge.EdgeConfig:
         on_disk_payload=True,
         # A merged shard has one segment to search, and waking more threads takes a sixth of a search's time.
         max_search_threads=1,
-        hnsw_config=edge.HnswIndexConfig(**protocol.GRAPH | ({} if merge else {"m": 0, "payload_m": 0})),
+        hnsw_config=edge.HnswIndexConfig(**(protocol.GRAPH if merge else _NO_GRAPH)),
         optimizers=edge.EdgeOptimizersConfig(
             deleted_threshold=0.0 if merge else 0.5,
             vacuum_min_vector_number=0,

@@ -6,7 +6,6 @@ stays the same and no run breaks off.
 """
 
 import os
-import shlex
 import shutil
 import tempfile
 import threading
@@ -14,15 +13,15 @@ import time
 import uuid
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ragpipe.errors import DamagedError, RagpipeError, StoreError
-from ragpipe.store import files, journal
+from ragpipe.errors import DamagedError, StoreError
+from ragpipe.store import failures, files, journal
 from ragpipe.store.copies import PrivateCopy
 from ragpipe.store.lease import Lease, is_taken
 from ragpipe.store.protocol import ReadOnlyError
@@ -44,7 +43,7 @@ _stopped_for_fork: list["Folder"] = []
 class Folder:
     def __init__(self, path: Path) -> None:
         self.name, self.path = str(path), path.resolve()
-        self.options = shlex.join(["--index", self.name])
+        self.options = failures.index_options(self.name)
         self.state = State({})
         """Valid inside `hold`."""
         self.writing = False
@@ -156,9 +155,9 @@ class Folder:
                 log = journal.Journal(state.journal(path), state.flushed)
                 shard = self._copy.shard if self._copy else Shard(path, log)
             except BaseException as error:
-                if not _from_engine(error) or isinstance(error, OSError):
+                if not failures.from_engine(error) or isinstance(error, OSError):
                     raise
-                raise self._why_it_cannot_be_opened(path, error) from error
+                raise failures.of_opening(self.name, path, error, is_copy=bool(self._copy)) from error
             self._shard = shard
             if shard.journal.position < state.published or state.points not in (None, shard.count()):
                 self._close_engine()
@@ -195,22 +194,8 @@ class Folder:
         for spent in set(path.glob(f"*{journal.SUFFIX}")) - {log}:
             spent.unlink()
 
-    @contextmanager
-    def errors(self) -> Iterator[None]:
-        try:
-            yield
-        except BaseException as error:
-            # Ctrl-C in the middle of taking a lock can make the clean-up fail too.
-            if isinstance(error.__context__, KeyboardInterrupt):
-                raise error.__context__ from None
-            if isinstance(error, PermissionError):
-                raise self._not_allowed(error.filename or self.path) from error
-            if isinstance(error, OSError):
-                raise StoreError(f"Cannot use the index {self.name}: {error}") from error
-            if not _from_engine(error):
-                raise
-            advice = f"To see whether it is damaged: ragpipe check {self.options}"
-            raise StoreError(f"Cannot use the index {self.name}: {error}\n{advice}") from error
+    def errors(self) -> AbstractContextManager[None]:
+        return failures.explained(self.name, self.path)
 
     def size(self, state: State) -> int:
         return files.disk_used(self.shard_path(state.shard))
@@ -318,21 +303,6 @@ class Folder:
             self._drop_copy()
         raise StoreError(f"{self.name} is read-only here, and keeps changing. Try again when its ingest has ended.")
 
-    def _why_it_cannot_be_opened(self, shard: Path, error: BaseException) -> StoreError:
-        """The engine's errors have no types, so the causes other than damage are looked for here."""
-        for path in () if self._copy else (shard, *shard.rglob("*")):
-            if not os.access(path, os.R_OK | os.W_OK):
-                return self._not_allowed(path)
-        if shutil.disk_usage(tempfile.gettempdir() if self._copy else shard).free < 1 << 20:
-            return StoreError(f"Cannot open the index {self.name}: the disk is full.")
-        return self.damaged(f"the engine cannot open it ({str(error)[:200]})")
-
-    def _not_allowed(self, path: Path | str) -> StoreError:
-        return StoreError(
-            f"This account has no permission to use the index {self.name} (refused at {path}). "
-            "Run the command as the index's owner, or search it through `ragpipe serve`."
-        )
-
     def _room_for_a_copy(self) -> bool:
         return self.size(self.state) < min(_LARGEST_COPY, shutil.disk_usage(tempfile.gettempdir()).free // 4)
 
@@ -363,11 +333,6 @@ def _drop_when_outdated(owner: weakref.ref[Folder], watched: weakref.ref[Private
                     continue
             folder._drop_copy(in_background=True)
             return
-
-
-def _from_engine(error: BaseException) -> bool:
-    """The engine raises bare `Exception`, or a panic that is not even that."""
-    return not isinstance(error, RagpipeError | KeyboardInterrupt | SystemExit | GeneratorExit | MemoryError)
 
 
 def _before_fork() -> None:
