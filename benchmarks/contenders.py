@@ -57,19 +57,23 @@ def seconds(action: Callable[[], object], runs: int = 1) -> float:
 
 
 def latency(name: str, search: Callable[[Any], Any], items: Sequence[Any]) -> tuple[Figures, list[Any]]:
-    """The fastest of up to five passes, or as many as start within 15 s. A shared machine's pace drifts."""
-    for item in items[:10]:
-        search(item)
-    passes: list[list[float]] = []
-    while len(passes) < 5 and sum(map(sum, passes)) < 15_000:
-        times, results = [], []
-        for item in items:
-            started = time.perf_counter()
-            results.append(search(item))
-            times.append((time.perf_counter() - started) * 1000)
-        passes.append(times)
-    best = min(passes, key=statistics.median)
-    return {f"{name}_p{level}_ms": float(np.percentile(best, level)) for level in (50, 95)}, results
+    """Each item is asked once, since ragpipe keeps what it has looked up. The first tenth warms up."""
+    times, results = [], []
+    for item in items:
+        started = time.perf_counter()
+        results.append(search(item))
+        times.append((time.perf_counter() - started) * 1000)
+    warm = times[len(times) // 10 :]
+    return {f"{name}_p{level}_ms": float(np.percentile(warm, level)) for level in (50, 95)}, results
+
+
+def with_vectors(index: Index, texts: Iterable[str]) -> list[Any]:
+    """Queries that are embedded already. Closing the index makes it forget that it has met them."""
+    prepared = [index.prepare(text) for text in texts]
+    for query in prepared:
+        index.search(query, mode="dense")
+    index.close()
+    return prepared
 
 
 def cold(*arguments: object) -> float:
@@ -207,6 +211,7 @@ def ragpipe_query(task: Task) -> Figures:
             return list(dict.fromkeys(hit.doc_id for hit in index.search(query, **options).hits))
 
         times, rankings = latency("hybrid", documents, task.queries)
+        index.close()
         keyword_times, keyword = latency("bm25", lambda text: documents(text, mode="bm25"), task.queries)
         prepared = [index.prepare(text) for text in task.queries]
         found = [documents(query, mode="dense") for query in prepared]
@@ -220,9 +225,7 @@ def search(task: Task) -> Figures:
     table, vectors = lance_database(task).open_table("passages"), np.load(task.folder / "queries.npy")
     setting = json.loads((task.folder / "lancedb-setting.json").read_text())
     with Index.open(task.folder / "index") as index:
-        prepared = [index.prepare(text) for text in task.queries]
-        for query in prepared:
-            index.search(query, mode="dense")  # This leaves its vector with the query.
+        prepared = with_vectors(index, task.queries)
 
         def ours(number: int, **options: Any) -> None:
             prepared[number]._terms.clear()  # LanceDB tokenizes on every pass too.
@@ -234,19 +237,20 @@ def search(task: Task) -> Figures:
             "rrf": partial(ours, fusion="rrf"),
         }
         figures = {"as built": in_turns(ways, len(prepared))}
-        if task.large:
-            table.delete("id = '0'")
-            index.delete("0")
-            figures["after a delete"] = in_turns(ways, len(prepared))
+        first = next(iter(task.passages()))
+        table.delete(f"id = '{first}'")
+        index.delete(first)
+        figures["after a delete"] = in_turns(ways, len(prepared))
     return figures
 
 
 def in_turns(ways: dict[str, Callable[[int], object]], count: int) -> Figures:
-    """Each way's median in milliseconds, over five passes in blocks of 50."""
+    """Each way's median in milliseconds. The questions are dealt out among them, so that none comes twice."""
     times: dict[str, list[float]] = {name: [] for name in ways}
-    for start in [*range(0, count, 50)] * 5:
-        for name, way in ways.items():
-            times[name] += [seconds(partial(way, number)) for number in range(start, min(start + 50, count))]
+    for start in range(0, count, 30):
+        for offset, (name, way) in enumerate(ways.items()):
+            numbers = range(start + offset, min(start + 30, count), len(ways))
+            times[name] += [seconds(partial(way, number)) for number in numbers]
     return {name: 1000 * statistics.median(taken) for name, taken in times.items()}
 
 

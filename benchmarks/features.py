@@ -90,6 +90,7 @@ def in_process(index: Index, texts: list[str]) -> Figures:
     queries, numbers = large_corpus.queries(texts, 100), itertools.count()
 
     def timed(name: str, items: list[str] = queries, **options: Any) -> Figures:
+        index.close()  # It would remember these queries.
         return latency(name, lambda query: index.search(query, **options), items)[0]
 
     figures = timed("search") | timed("folder", folder="records.jsonl") | timed("where", where="doc_id!=p9")

@@ -45,12 +45,10 @@ def targets(result: dict[str, Any]) -> Iterator[tuple[str, float, str, float]]:
     def faster(size: str, peer: str, figure: str) -> float:
         return result[size][peer][figure] / result[size]["ragpipe"][figure]
 
-    bf16 = any("bf16" in feature for feature in result["machine"]["features"])
-    ingest = 2 if not bf16 else 3 if "MiniLM" in result["model"] else 4
     ours = result["small"]["ragpipe"]
-    yield "ingest, times faster than the baseline", faster("small", "baseline", "ingest_s"), ">=", ingest
+    yield "ingest, times faster than the baseline", faster("small", "baseline", "ingest_s"), ">=", 3.5
     yield "lexical ingest, times rank_bm25's time", 1 / faster("small", "baseline", "lexical_ingest_s"), "<=", 3
-    yield "hybrid query, times faster than the baseline", faster("small", "baseline", "hybrid_p50_ms"), ">=", 3
+    yield "hybrid query, times faster than the baseline", faster("small", "baseline", "hybrid_p50_ms"), ">=", 4
     for size in {"small", "large"} & result.keys():
         for state, times in result[size]["search"].items():
             for fusion, bound in (("default", 2), ("rrf", 3)):

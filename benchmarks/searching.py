@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import click
-from contenders import latency, seconds
+from contenders import latency, seconds, with_vectors
 
 from ragpipe import Caller, Document, Index
 from ragpipe.evaluation.datasets import load_dataset
@@ -45,11 +45,10 @@ def with_a_phrase(text: str) -> str:
 
 def searches(index: Index, texts: Sequence[str], reranker: str | None) -> dict[str, float]:
     figures: dict[str, float] = {}
-    plain, quoting = ([index.prepare(text) for text in asked] for asked in (texts, map(with_a_phrase, texts)))
-    for query in (*plain, *quoting):
-        index.search(query, mode="dense")
+    plain, quoting = with_vectors(index, texts), with_vectors(index, map(with_a_phrase, texts))
     for name, options in OPTIONS.items():
         figures |= latency(name, partial(index.search, **options), plain)[0]
+        index.close()
     figures |= latency("phrase", index.search, quoting)[0]
     if reranker:
         figures |= latency("rerank", partial(index.search, rerank=reranker), plain[:10])[0]

@@ -8,6 +8,7 @@ It prints one line of JSON for each size, and exits 1 if any of them lists somet
 import argparse
 import asyncio
 import http.client
+import itertools
 import json
 import os
 import random
@@ -84,7 +85,7 @@ def write_passages(path: Path, sentences: list[str], count: int, seed: int) -> P
     return path
 
 
-def one_client(location: Path, server: Server, questions: list[str]) -> dict[str, float]:
+def one_client(location: Path, server: Server, questions: Iterator[str]) -> dict[str, float]:
     """The median of each way to ask, taken in turns so that all of them see the same machine."""
     dify = {"knowledge_id": "all", "retrieval_setting": {"top_k": 10}}
     with Index.open(location) as index, server.connect() as connection:
@@ -101,15 +102,14 @@ def one_client(location: Path, server: Server, questions: list[str]) -> dict[str
             "/health": lambda _: send(connection, "/health"),
         }
         times: dict[str, list[float]] = {name: [] for name in ways}
-        for start in range(0, len(questions), 50):
-            for name, way in ways.items():
-                times[name] += [milliseconds(way, text) for text in questions[start : start + 50]]
+        for name, way in [*ways.items()] * 4:
+            times[name] += [milliseconds(way, text) for text in itertools.islice(questions, 50)]
     return {name: round(statistics.median(taken), 2) for name, taken in times.items()}
 
 
-async def over_mcp(location: Path, questions: list[str]) -> dict[str, float]:
+async def over_mcp(location: Path, questions: Iterator[str]) -> dict[str, float]:
     arguments = [*RAGPIPE[1:], "mcp", "--index", str(location)]
-    calls = {"search": [{"query": text} for text in questions], "read_document": [{"doc_id": "0-0"}] * len(questions)}
+    calls = {"search": [{"query": next(questions)} for _ in range(200)], "read_document": [{"doc_id": "0-0"}] * 200}
     medians = {}
     async with Client(StdioServerParameters(command=RAGPIPE[0], args=arguments, env=dict(os.environ))) as client:
         for tool, inputs in calls.items():
@@ -124,7 +124,7 @@ async def over_mcp(location: Path, questions: list[str]) -> dict[str, float]:
 
 
 def under_load(
-    servers: list[Server], questions: list[str], seconds: float, done: Callable[[], bool] = lambda: True
+    servers: list[Server], questions: Iterator[str], seconds: float, done: Callable[[], bool] = lambda: True
 ) -> dict[str, float]:
     """The clients are shared out among the servers. Each asks again at once, for `seconds` and until `done`."""
     started = time.monotonic()
@@ -133,8 +133,7 @@ def under_load(
         times: list[float] = []
         with servers[number % len(servers)].connect() as connection:
             while time.monotonic() < started + seconds or not done():
-                text = questions[(number + CLIENTS * len(times)) % len(questions)]
-                times.append(milliseconds(send, connection, "/search", {"query": text}))
+                times.append(milliseconds(send, connection, "/search", {"query": next(questions)}))
         return times
 
     with ThreadPoolExecutor(CLIENTS) as pool:
@@ -148,7 +147,7 @@ def under_load(
     }
 
 
-def measure(folder: Path, sentences: list[str], questions: list[str], size: int, options: Any) -> dict[str, Any]:
+def measure(folder: Path, sentences: list[str], questions: Iterator[str], size: int, options: Any) -> dict[str, Any]:
     location = folder / "index"
     for number in range(FOLDERS):
         write_passages(folder / f"docs/{number}/{number}.jsonl", sentences, size // FOLDERS, number)
@@ -223,7 +222,9 @@ def main() -> int:
     parser.add_argument("--sizes", type=int, nargs="+", default=[1_000, 20_000], help="records in the index")
     parser.add_argument("--seconds", type=float, default=20, help="of each load")
     options = parser.parse_args()
-    questions = [question.text for question in load_dataset(options.dataset).sample(200).questions]
+    # All of them, since a server answers a question that it has met more quickly.
+    texts = [question.text for question in load_dataset(options.dataset).questions]
+    questions = itertools.cycle(random.Random(0).sample(texts, len(texts)))
     lines = Path(options.dataset, "corpus.jsonl").read_bytes().splitlines()
     sentences = sorted({sentence for line in lines for sentence in re.findall("[^。]+。", json.loads(line)["text"])})
     failed = False
