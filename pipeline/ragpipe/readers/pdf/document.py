@@ -64,7 +64,8 @@ def outline_of(pages: Sequence[Page]) -> Outline:
                 text = with_addresses(closed_up(part.text) if part.lines == 1 else part.text, part.box, page.links)
                 outline.add(text, size=part.size, centred=_is_centred(part, page), literal=is_deck and page.number > 1)
         _add_all(outline, notes := [*page.notes, *as_lines(page.links)])
-        if notes or _ends_with_a_note(parts):
+        # A sheet or a slide starts anew on each page.
+        if notes or page.box.width > page.box.height or _ends_with_a_note(parts):
             outline.heading(_ENDS_NOTHING, "")
     return outline
 

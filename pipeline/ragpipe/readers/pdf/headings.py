@@ -82,6 +82,7 @@ def slide_title(page: Page, paragraphs: Sequence[Paragraph]) -> Paragraph | None
     names = [item for item in paragraphs if _HEADING.fullmatch(item.text.removesuffix("。")) and item.size >= 13]
     limit = page.box.top + _SLIDE_TITLE_DEPTH * page.box.height
     top = [item for item in names if page.box.top <= item.box.top < limit]
+    top = top or [item for item in names if item.size >= 28 and item.box.top < limit + page.box.height / 8]
     # A cover, or a slide that opens a part, has its title anywhere.
     is_bare = page.number == 1 or (not top and len(paragraphs) < 4 and not page.tables)
     title = max(names if is_bare else top, key=lambda item: (round(item.size), -item.box.top), default=None)

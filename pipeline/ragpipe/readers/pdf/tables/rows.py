@@ -37,7 +37,7 @@ def with_rows_parted(areas: Sequence[Area], paint: Paint) -> list[Area]:
         box = names.box
         inside = [area for area in areas if box.top <= area.box.top and area.box.bottom <= box.bottom]
         beside = [area for area in inside if area.box.left >= box.right and area.lines]
-        if names in done or not beside or _is_one_name(names):
+        if names in done or not beside or _is_one_name(names, min(beside, key=lambda area: area.box.left)):
             continue
         if 2 * sum(bool(line.direction) for line in names.lines) >= len(names.lines):
             continue
@@ -253,7 +253,7 @@ class Rows:
 
     def is_listed_in(self, area: Area) -> bool:
         """Whether an area to the left of the names has lines for separate rows, and not one name for all of them."""
-        if _is_one_name(area):
+        if _is_one_name(area, self._names):
             return False
         rows = {self._row_at(line) for line in area.lines if not line.direction}
         return len(rows) > 1 and (len(rows) == len(self.groups) or any(b - a > 1 for a, b in pairwise(sorted(rows))))
@@ -290,14 +290,14 @@ class Rows:
         return prose and len({self._row_at(line) for line in area.lines}) > 1
 
 
-def _is_one_name(area: Area) -> bool:
-    """Whether a few lines are one name: its letters one under the other, or wrapped in the middle of a phrase."""
+def _is_one_name(area: Area, beside: Area) -> bool:
+    """Whether its lines are one name: wrapped in mid-phrase, or letters under each other beside the rows' own names."""
     texts = [line.text for level in area.levels for line in level]
-    if not 1 < len(texts) == len(area.levels) < 5 or any(map(_is_datum, texts)):
+    if not 1 < len(texts) == len(area.levels) or any(map(_is_datum, texts)) or texts[0].isascii():
         return False
-    if all(len(text) == 1 and text.isalpha() for text in texts):
-        return len(texts) > 2 and texts[-1] != "計"
-    return not texts[0].isascii() and all(_OPEN_END.search(a) or _OPEN_START.match(b) for a, b in pairwise(texts))
+    if all(len(text.strip("(（）)")) == 1 for text in texts):
+        return "男" not in texts and all(len(line.text) > 1 and not _is_datum(line.text) for line in beside.lines[:1])
+    return len(texts) < 5 and all(_OPEN_END.search(a) or _OPEN_START.match(b) for a, b in pairwise(texts))
 
 
 def _is_datum(text: str) -> bool:

@@ -56,6 +56,10 @@ def tables_on(grid: Grid, drawing: Drawing, paint: Paint) -> list[PageTable]:
     for area in areas:
         corners = (zip(area.box, diagonal, strict=True) for diagonal in diagonals)
         area.slashed = len(area.lines) > 1 and any(all(abs(a - b) < 2 * SNAP for a, b in pairs) for pairs in corners)
+    # The corner's diagonal may be drawn in other ways, but its two names keep to their sides of it.
+    names = areas[0].levels
+    if len(names) == 2 and all(not line.direction and line.text[0].isalpha() for line in areas[0].lines):
+        areas[0].slashed |= names[0][0].box.left > names[1][-1].box.right - names[1][-1].size / 2
     if sum(len(line.text) * (1 if line.direction == DOWN else -3) for area in areas for line in area.lines) > 0:
         # In vertical writing, a table's first row is at its right.
         table = table_of(areas, paint)
@@ -69,7 +73,9 @@ def _lines(glyphs: list[Glyph]) -> list[Line]:
     """Among many lines of a cell, two of one letter each are no vertical writing."""
     lines = lines_of(glyphs) if glyphs else []
     down = [line for line in lines if line.direction == DOWN]
-    if down and len(lines) - len(down) > 3 and all(len(line.text) < 4 for line in down):
+    across = [line.box for line in lines if not line.direction]
+    among = (len(line.text) < 4 and any(map(line.place.in_column_with, across)) for line in down)
+    if down and len(across) > 3 and all(among):
         return lines_of(glyphs, may_run_down=False)
     return lines
 
