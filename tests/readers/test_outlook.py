@@ -8,7 +8,7 @@ import compressed_rtf
 import pytest
 from PIL import Image
 
-from ragpipe.readers import Encrypted, ReadOptions, libreoffice
+from ragpipe.readers import Encrypted, ReadOptions, libreoffice, ole
 from ragpipe.readers.embedded import Embedded
 from ragpipe.records import Unread
 
@@ -111,19 +111,37 @@ def test_a_mail_whose_body_is_only_rtf(files):
     assert (letter.title, letter.text, hidden.count) == ("停電", "土曜", 1)
 
 
+def test_an_appointment_gives_its_text_and_its_form_is_counted(files):
+    letter, unread = files.read("a.msg", compound(stored(32, {CLASS: "IPM.Appointment", BODY: "本館"})))
+    assert letter.text == "本館" and "appointments" in unread.kind
+
+
+CURRENT_USER = struct.pack("<HHIIII16x", 0, 0x0FF6, 24, 20, 0xF3D1C4DF, 0)
+# The record of the last edit is four bytes longer in an encrypted file.
+ENCRYPTED_EDIT = struct.pack("<HHI32x", 0, 0x0FF5, 32)
+
+
 @pytest.mark.parametrize(
     ("name", "tree"),
     [
         ("a.msg", stored(32, {CLASS: "IPM.Note.SMIME"})),
         ("a.xlsx", {"EncryptedPackage": b"x"}),
-        ("a.xls", {"Workbook": b"\x09\x08\x10\x00" + bytes(16) + b"\x2f\x00"}),
-        ("a.ppt", {"Current User": bytes(12) + b"\xdf\xc4\xd1\xf3"}),
+        (
+            "a.xls",
+            {"Workbook": b"\x09\x08\x10\x00" + bytes(16) + b"\x2f\x00\x36\x00\x01\x00\x01\x00\x01\x00" + bytes(48)},
+        ),
+        ("a.ppt", {"Current User": CURRENT_USER, "PowerPoint Document": ENCRYPTED_EDIT}),
     ],
     ids=["msg", "xlsx", "xls", "ppt"],
 )
 def test_a_password_is_told_from_damage(files, name, tree):
     with pytest.raises(Encrypted):
         files.read(name, compound(tree))
+
+
+def test_the_files_in_an_xls_are_counted(files):
+    tree = {"Workbook": b"x", "MBD01": {"Workbook": b"x", "\x01Ole": b"x"}, "MBD02": {"Package": b"x"}}
+    assert ole.objects_of_xls(files.write("a.xls", compound(tree | {"_VBA_PROJECT_CUR": {"PROJECT": b"x"}}))) == 2
 
 
 def test_a_file_that_was_dragged_into_a_document():

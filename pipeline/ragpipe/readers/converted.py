@@ -7,8 +7,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ragpipe.errors import ReadError
-from ragpipe.readers import before_converting, libreoffice, limits, session
-from ragpipe.readers.formats import DRAWN_XLS, EXCEL_XML, WORD_95, WORD_XML, Encrypted, Item, damaged, parse
+from ragpipe.readers import before_converting, libreoffice, limits, ole, session
+from ragpipe.readers.formats import (
+    DRAWN_XLS,
+    EXCEL_XML,
+    PROTECTED_XLS,
+    WORD_95,
+    WORD_XML,
+    Encrypted,
+    Item,
+    damaged,
+    parse,
+)
 from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.signatures import OLE, ZIP, true_suffix
 from ragpipe.records import Hidden, Unread
@@ -23,6 +33,7 @@ _CONVERSIONS = {
     ".ods": (ZIP, "calc8", ".xlsx"),
     ".xlsb": (ZIP, "Calc MS Excel 2007 Binary", ".xlsx"),
     DRAWN_XLS: (OLE, "MS Excel 97", ".xlsx"),
+    PROTECTED_XLS: (OLE, "MS Excel 97", ".xlsx"),
     WORD_95: (OLE, "MS Word 95", ".docx"),
     WORD_XML: (b"", "MS Word 2003 XML", ".docx"),
     EXCEL_XML: (b"", "MS Excel 2003 XML Orcus", ".xlsx"),
@@ -40,6 +51,8 @@ def read(path: Path, options: ReadOptions) -> Iterator[Item]:
         _check_members(path)
     if libreoffice.program():
         yield from _converted(path, kind, options)
+        if kind in (DRAWN_XLS, PROTECTED_XLS) and (lost := ole.objects_of_xls(path)):
+            yield Unread("embedded files", lost)
     elif kind == DRAWN_XLS:
         from ragpipe.readers.office import spreadsheet
 

@@ -69,9 +69,10 @@ FORMATS = (
     Format("archive", "zip", (".zip",), _BINARY),
 )
 BY_SUFFIX = {suffix: kind for kind in FORMATS for suffix in kind.suffixes}
-WORD_95, WORD_XML, EXCEL_XML, DRAWN_XLS = "Word 95", "Word 2003 XML", "Excel 2003 XML", "Excel 97-2003 with drawings"
-"""They have no suffix of their own, so these names stand for one."""
-BY_SUFFIX |= {name: Format("converted", name, ()) for name in (WORD_95, WORD_XML, EXCEL_XML)}
+# These have no suffix of their own, so a name stands for one.
+WORD_95, WORD_XML, EXCEL_XML = "Word 95", "Word 2003 XML", "Excel 2003 XML"
+DRAWN_XLS, PROTECTED_XLS = "Excel 97-2003 with drawings", "protected .xls"
+BY_SUFFIX |= {name: Format("converted", name, ()) for name in (WORD_95, WORD_XML, EXCEL_XML, PROTECTED_XLS)}
 BY_SUFFIX[DRAWN_XLS] = Format("converted", "Excel", (), _BINARY)
 
 

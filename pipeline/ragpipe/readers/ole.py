@@ -1,7 +1,7 @@
 """The compound file, in which Office 97-2003, Outlook and embedded objects keep their streams."""
 
 import io
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 
 import olefile
 
@@ -28,6 +28,12 @@ def unwrapped(name: str, data: bytes) -> tuple[str, bytes]:
     except Exception:  # Whoever reads it next finds the same damage, and reports it.
         pass
     return name, data
+
+
+def objects_of_xls(path: Path) -> int:
+    """How many files are embedded in a workbook. Each has a storage of its own."""
+    with olefile.OleFileIO(str(path)) as streams:
+        return len({names[0] for names in streams.listdir() if names[0].startswith("MBD")})
 
 
 def _dropped_file(stream: bytes) -> tuple[str, bytes]:

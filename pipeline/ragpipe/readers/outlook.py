@@ -21,11 +21,13 @@ from oxmsg.storage import Storage
 from ragpipe.readers import mail
 from ragpipe.readers.formats import Encrypted, Item, damaged
 from ragpipe.readers.options import ReadOptions
+from ragpipe.records import Unread
 
 # The length of the header before the properties of each kind of object.
 _MAIL, _ATTACHED_MAIL, _PART = 32, 24, 8
 _UTF16, _BYTES_OF_TEXT, _BYTES, _OBJECT = 0x1F, 0x1E, 0x102, 0x0D
 _RECIPIENT_TYPE, _RTF_BODY, _SHORT_FILE_NAME = 0x0C15, 0x1009, 0x3704
+_FORMS = ("ipm.appointment", "ipm.schedule", "ipm.contact", "ipm.task")
 _RECIPIENTS = {1: "To", 2: "Cc"}
 _CHARSETS = {65001: "utf-8", 50220: "iso-2022-jp", 50221: "iso-2022-jp", 50222: "iso-2022-jp", 51932: "euc-jp"}
 
@@ -37,6 +39,8 @@ def read(path: Path, options: ReadOptions) -> Iterator[Item]:
         if any("less than declared" in issue for _, issue in streams.parsing_issues):
             raise damaged(path, "a part of it is missing")
     yield from mail.items(_as_mime(stored), options, path.stat().st_size)
+    if stored.text(ids.PID_MESSAGE_CLASS).lower().startswith(_FORMS):
+        yield Unread("forms of appointments, contacts or tasks", 1)
 
 
 class _Object:

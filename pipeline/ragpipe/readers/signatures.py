@@ -4,9 +4,8 @@ import re
 import zipfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from ragpipe.readers.formats import BY_SUFFIX, DRAWN_XLS, EXCEL_XML, WORD_95, WORD_XML, Encrypted
+from ragpipe.readers.formats import BY_SUFFIX, DRAWN_XLS, EXCEL_XML, PROTECTED_XLS, WORD_95, WORD_XML, Encrypted
 
 OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 ZIP = b"PK\x03\x04"
@@ -23,6 +22,8 @@ _STREAMS = {
 }
 # How a shape, chart, picture, embedded file or check box starts in an .xls. A comment does not count.
 _DRAWING = re.compile(rb"\x15\x00\x12\x00[\x02\x03\x05\x06\x08\x0b\x0c\x1e]\x00")
+# Excel encrypts a protected workbook with this, and opens it without asking. So does LibreOffice.
+_EXCELS_OWN_PASSWORD = "VelvetSweatshop"
 _FOLDERS = {"word/": ".docx", "ppt/": ".pptx", "xl/workbook.bin": ".xlsb", "xl/": ".xlsx"}
 _OPEN_DOCUMENT = {b"text": ".odt", b"spreadsheet": ".ods", b"presentation": ".odp"}
 _MARKUP = (
@@ -64,8 +65,12 @@ def _by_streams(path: Path) -> str:
 
     # Whoever reads it next finds the same damage, and reports it.
     with suppress(OSError, ValueError, IndexError), olefile.OleFileIO(str(path)) as streams:
-        if _has_password(streams):
+        if streams.exists("EncryptedPackage"):
             raise Encrypted
+        if _is_encrypted(path):
+            if not streams.exists("Workbook") or _is_encrypted(path, unless_opened_by=_EXCELS_OWN_PASSWORD):
+                raise Encrypted
+            return PROTECTED_XLS
         if streams.exists("Workbook") and _DRAWING.search(streams.openstream("Workbook").read()):
             return DRAWN_XLS
         if streams.exists("WordDocument") and not (streams.exists("0Table") or streams.exists("1Table")):
@@ -74,18 +79,19 @@ def _by_streams(path: Path) -> str:
     return ""
 
 
-def _has_password(streams: Any) -> bool:
-    """Each program says so in its own place. Neither LibreOffice nor calamine tells all of these from damage."""
+def _is_encrypted(path: Path, unless_opened_by: str = "") -> bool:
+    """Neither LibreOffice nor calamine tells a password from damage."""
+    import msoffcrypto
 
-    def start_of(stream: str) -> bytes:
-        return bytes(streams.openstream(stream).read(32)) if streams.exists(stream) else bytes(32)
-
-    return bool(
-        streams.exists("EncryptedPackage")
-        or start_of("WordDocument")[11] & 1
-        or start_of("Current User")[12:16] == b"\xdf\xc4\xd1\xf3"
-        or start_of("Workbook")[20:22] == b"\x2f\x00"
-    )
+    # On a damaged file it raises errors of every kind.
+    with suppress(Exception), path.open("rb") as file:
+        office = msoffcrypto.OfficeFile(file)
+        if office.is_encrypted() and unless_opened_by:
+            with suppress(Exception):
+                office.load_key(password=unless_opened_by)
+                return False
+        return bool(office.is_encrypted())
+    return False
 
 
 def _by_members(path: Path, suffix: str) -> str:
