@@ -271,6 +271,13 @@ def test_what_only_open_document_can_hide_stays_out(files):
     assert "内緒の節" in files.text("a.odt", include_hidden=True)
 
 
+def test_a_heading_that_has_no_number_gets_none(files, saved_as):
+    document = docx.Document()
+    document.add_heading("目的", 2)
+    document.add_paragraph("本文。")
+    assert files.one("a.odt", saved_as(document, ".odt")).text == "目的\n本文。"
+
+
 def test_excel_2003_xml_named_xls(files):
     rows = (("品名", "数量"), ("机", "2"), ("棚", "4"))
     cells = ("".join(f'<Cell><Data ss:Type="String">{text}</Data></Cell>' for text in row) for row in rows)
