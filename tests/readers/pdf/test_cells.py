@@ -108,3 +108,17 @@ def test_a_note_under_a_table_heads_none_on_the_next_page_and_each_keeps_its_uni
     document = files.one("a.pdf", pdf(*pages))
     assert document.text.count("（単位：円）") == 2
     assert not any("件数" in heading for section in document.sections for heading in section.headings)
+
+
+def test_a_group_s_name_with_its_letters_under_each_other(files):
+    rows = [("", "地点", "濃度"), ("", "東部", "0.9"), ("", "西部", "1.6"), ("", "北部", "2.0")]
+    _, *cells = ruled(rows, (50, 70, 150, 250))
+    page = [lambda canvas: canvas.grid([50, 70, 150, 250], [700, 680, 620]), *cells]
+    page += [(55, 666 - 20 * n, letter) for n, letter in enumerate("水域別")]
+    assert lines(files, page)[-1] == "水域別 | 地点: 北部 | 濃度: 2.0"
+
+
+def test_a_corner_with_two_names_on_either_side_of_an_unseen_diagonal(files):
+    page = [lambda canvas: canvas.grid([50, 150, 250, 350], [720, 680, 660, 640]), (125, 706, "年度"), (54, 686, "科目")]
+    page += ruled([("", "21", "22"), ("議会費", "1,981", "1,959"), ("総務費", "5,879", "5,893")])[1:]
+    assert lines(files, page)[-1].endswith("総務費 | 21: 5,879 | 22: 5,893")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ragpipe.readers.geometry import Box, merged
-from ragpipe.readers.pdf.ruling import Rule
+from ragpipe.readers.pdf.ruling import SNAP, Rule
 
 
 @dataclass(slots=True)
@@ -19,12 +19,17 @@ class Paint:
     """Bars, slopes and round shapes. Text among them is of a chart or a diagram."""
 
     def has_artwork(self, box: Box) -> bool:
+        area = max(1, box.width * box.height)
         inside = [shape for shape in self.artwork if box.holds(*shape.middle)]
-        if len(inside) > 2 or any(shape.width * shape.height > 0.1 * box.width * box.height for shape in inside):
+        if len(inside) > 2 or any(shape.shared_with(box) > 0.1 * area for shape in inside):
+            return True
+        # The sides of a diagram's boxes run beside some of the lines only.
+        sides = [side for side in self.uprights if box.grown(-SNAP).overlaps(side.grown(0.1))]
+        if sum(side.height < 0.7 * box.height for side in sides) > 2:
             return True
         # A pie's labels stand across the edges of its slices. A round frame goes around all of its table.
         shapes = (shape for shape in self.artwork if min(shape.width, shape.height) > 20 and shape.overlaps(box))
-        return any(0.1 < shape.shared_with(box) / max(1, box.width * box.height) < 0.95 for shape in shapes)
+        return any(0.1 < shape.shared_with(box) / area < 0.95 for shape in shapes)
 
     def within(self, box: Box) -> "Paint":
         fills = [fill for fill in self.fills if fill[0].overlaps(box)]
