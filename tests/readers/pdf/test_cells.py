@@ -119,6 +119,10 @@ def test_a_group_s_name_with_its_letters_under_each_other(files):
 
 
 def test_a_corner_with_two_names_on_either_side_of_an_unseen_diagonal(files):
-    page = [lambda canvas: canvas.grid([50, 150, 250, 350], [720, 680, 660, 640]), (125, 706, "年度"), (54, 686, "科目")]
+    page = [
+        lambda canvas: canvas.grid([50, 150, 250, 350], [720, 680, 660, 640]),
+        (125, 706, "年度"),
+        (54, 686, "科目"),
+    ]
     page += ruled([("", "21", "22"), ("議会費", "1,981", "1,959"), ("総務費", "5,879", "5,893")])[1:]
     assert lines(files, page)[-1].endswith("総務費 | 21: 5,879 | 22: 5,893")

@@ -51,7 +51,7 @@ def outline_of(pages: Sequence[Page]) -> Outline:
         outline.location, outline.marks = f"page {page.number}", (RECOGNISED,) * page.recognised
         if is_deck:
             outline.heading(_SLIDE_LEVEL, title.text if title else "", size=title.size if title else 0)
-        for before, part in pairwise([None, *parts]):
+        for before, part in zip([None, *parts], parts, strict=False):
             if isinstance(part, PageTable) and _is_apart(before, part):
                 outline.heading(_ENDS_NOTHING, "")
             if not isinstance(part, Paragraph):

@@ -81,7 +81,7 @@ def with_columns_parted(areas: Sequence[Area]) -> list[Area]:
     return [area for stack in stacks.values() for area in _parted(stack, width, {left for left, _ in stacks})]
 
 
-def _parted(stack: list[Area], width: float, lines: set[float]) -> Iterator[Area]:
+def _parted(stack: list[Area], width: float, ruled: set[float]) -> Iterator[Area]:
     if all(len(area.lines) < 2 and not any(line.parts for line in area.lines) for area in stack) or any(
         line.direction for area in stack for line in area.lines
     ):
@@ -103,7 +103,7 @@ def _parted(stack: list[Area], width: float, lines: set[float]) -> Iterator[Area
     xs = edges_of(columns, top.box.left, top.box.right)
     # The header may have a line where the rows have only a gutter.
     for number, ((_, end), (start, _)) in enumerate(pairwise(columns), 1):
-        xs[number] = min((x for x in lines if end - SNAP < x < start + SNAP), default=xs[number])
+        xs[number] = min((x for x in ruled if end - SNAP < x < start + SNAP), default=xs[number])
     for area in pieces:
         # The name of a group of columns stays over all of them.
         if not any(len(level) > 1 or is_value(level[0].text) for level in area.levels):

@@ -73,7 +73,7 @@ def table_of(areas: Sequence[Area], paint: Paint) -> PageTable:
     # One measure for all indents, or small type would seem to be set further in.
     em = median(area.lines[0].size for area in filled) if filled else 0
     # A name in the middle of its cell is indented only as far as another that is not.
-    margins = {round(text.left) for area in filled if not _is_centred(text := area.levels[0][0].place, area.box)}
+    margins = {round(name.left) for area in filled if not _is_centred(name := area.levels[0][0].place, area.box)}
     for area in filled:
         box, levels = area.box, area.levels
         fill = paint.behind(around(line.place for line in levels[0])) or RULED_OFF * area.ruled_off
