@@ -183,8 +183,7 @@ def _japanese_query(text: str) -> QueryTerms:
     # Share Point finds SharePoint, and the other way round.
     neighbours = (two for name in _LATIN_NAME.findall(normal) for two in pairwise(name.split()))
     words |= {stem("".join(two)): 1.0 for two in neighbours if _ASKING_EN.isdisjoint(two)}
-    for halves in _CAMEL_CASE.findall(text):
-        pairs[" ".join(stem(half.lower()) for half in halves)] = _SAY_OF_A_LATIN_WORD / _JA_WEIGHTS["pair"]
+    names = [" ".join(stem(half.lower()) for half in halves) for halves in _CAMEL_CASE.findall(text)]
 
     kept = [term for term in terms["bigram"] if not _GRAMMAR_BIGRAM.fullmatch(term)] or terms["bigram"]
     bigrams = dict.fromkeys(kept + _bigrams(_KANA_KEYWORD.findall(normal)), 1.0)
@@ -194,6 +193,9 @@ def _japanese_query(text: str) -> QueryTerms:
     # A code such as XR-200 already has several terms.
     spelt_out = _LATIN_WORD.findall(normal) if asking is _ASKING_JA else ()
     latin = {term: _SAY_OF_A_LATIN_WORD for term in map(stem, spelt_out) if term in words}
+    # Two Latin words together are a name, which counts as one more word.
+    names += [pair for pair in pairs if latin.keys() >= set(pair.split())]
+    pairs |= dict.fromkeys(names, _SAY_OF_A_LATIN_WORD / _JA_WEIGHTS["pair"])
     return {
         "word": words | latin,
         "pair": pairs,
