@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from ragpipe.search.scope import Fetched, Scope
 from ragpipe.search.vocabulary import Vocabulary
 
-DOUBTFUL_BELOW = 0.56
-OF_ANOTHER = 0.5
+_DOUBTFUL_BELOW, _DOUBTFUL_IF_A_WORD_IS_MISSING = 0.5, 0.65
+OF_ANOTHER = 0.4
 """What is left of the relevance of a passage about another meeting or branch than the one that the query names."""
 _HITS_THAT_COUNT = 5
 _SHARE_OF_MEANING = 0.55
@@ -42,8 +42,10 @@ def of(
     return {point: round(relevance, 4) for point, relevance in relevances.items()}
 
 
-def is_doubtful(relevances: Sequence[float]) -> bool:
-    return max(relevances[:_HITS_THAT_COUNT], default=0.0) < DOUBTFUL_BELOW
+def is_doubtful(relevances: Sequence[float], missing: Sequence[str]) -> bool:
+    return max(relevances[:_HITS_THAT_COUNT], default=0.0) < (
+        _DOUBTFUL_IF_A_WORD_IS_MISSING if missing else _DOUBTFUL_BELOW
+    )
 
 
 def _coverage(

@@ -28,9 +28,9 @@ _ONE_IN = 128
 _ENOUGH_TO_ESTIMATE = 32
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Fetched:
-    """What a search reads of a stored chunk."""
+    """What a search reads of a stored chunk. Searches share it, so none may change it."""
 
     id: str
     doc_id: str
@@ -45,7 +45,7 @@ class Fetched:
     keywords: Sequence[str]
     modified: float | None
 
-    @cached_property
+    @property
     def title(self) -> str:
         return points.shown_title(self.own_title, self.doc_id, self.source)
 
@@ -54,10 +54,10 @@ class Fetched:
         return chunking.passage(self.title, tuple(self.headings), self.text)
 
     @cached_property
-    def wording(self) -> tuple[str, str]:
-        return passages.wording(self.own_title, self.headings, self.text)
+    def letters(self) -> str:
+        return passages.wording(self.own_title, self.headings, self.text)[1]
 
-    @cached_property
+    @property
     def copy_keyword(self) -> str:
         return passages.stored_copy_keyword(self.keywords)
 
@@ -154,12 +154,10 @@ class Scope:
 
     def without_vectors(self, ids: Iterable[str]) -> list[str]:
         """Those that still wait to be embedded."""
-
-        def look_up(new: list[str]) -> dict[str, bool]:
-            waiting = self.store.scan(AllOf(self.visible, HasId(tuple(new)), WITHOUT_VECTOR), ())
-            return dict.fromkeys(new, False) | {point.id: True for point in waiting}
-
-        return [point for point, waits in self.memory.each("waits", ids, look_up).items() if waits]
+        # A folder keeps the count until its next change. A server would have to read every point for it.
+        if not (self.store.shared or self.store.count(WITHOUT_VECTOR)):
+            return []
+        return [point.id for point in self.store.scan(self.among(ids).narrowed(WITHOUT_VECTOR).filter, ())]
 
     def fetch_in_order(self, ids: Iterable[str]) -> list[Fetched]:
         return list(self.fetch(ids).values())

@@ -192,7 +192,9 @@ def search(store: Store, encoders: Encoders, request: Request) -> SearchResult:
     before = {stage: ms for stage, ms in run.query.watch.ms.items() if used[stage]}
     total = sum(before.values()) + (time.perf_counter() - started) * 1000
     timings = {stage: round(ms, 3) for stage, ms in {**before, **watch.ms, "total": total}.items()}
-    doubtful = run.is_absent or relevance.is_doubtful([hit.relevance for hit in hits])
+    doubtful = run.is_absent or relevance.is_doubtful(
+        [hit.relevance for hit in hits], [word for word in run.missing if word not in run.corrected]
+    )
     return SearchResult(request.query.text, hits, timings, tuple(advice), tuple(run.missing), doubtful, run.corrected)
 
 

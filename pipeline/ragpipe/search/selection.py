@@ -33,10 +33,6 @@ class Choice:
     def copies(self) -> tuple[str, ...]:
         return tuple(sorted(source for source in self.owners if source and source != self.found.source))
 
-    @property
-    def letters(self) -> str:
-        return self.found.wording[1]
-
     def repeats(self, shown: "Choice") -> bool:
         """Another format may cut the same text elsewhere, and a part of what is already shown adds nothing."""
         if UNREAD in self.found.marks:
@@ -45,7 +41,7 @@ class Choice:
             return True
         if self.found.source == shown.found.source:
             return False
-        return len(self.letters) >= _LEAST_LETTERS_IN_A_PART and self.letters in shown.letters
+        return len(self.found.letters) >= _LEAST_LETTERS_IN_A_PART and self.found.letters in shown.found.letters
 
     def only_quotes(self, other: "Choice", words: Sequence[str]) -> bool:
         """A reply is a copy of a mail if all that it has of the query's words are in lines that it quotes from it."""
@@ -126,12 +122,15 @@ class Selection:
 
     def name_all_copies(self, scope: Scope) -> None:
         """A copy under another name may rank too low to have been seen."""
-        readable = [choice for choice in self.chosen if UNREAD not in choice.found.marks]
+        by_keyword: dict[str, list[Choice]] = {}
+        for choice in self.chosen:
+            if UNREAD not in choice.found.marks:
+                by_keyword.setdefault(choice.found.copy_keyword, []).append(choice)
         seen = set(self._seen)
-        for keyword, holders in scope.holders((choice.found.copy_keyword for choice in readable), _MOST_COPIES).items():
-            for copy in (holder for holder in holders if holder.id not in seen):
-                alike = (choice for choice in readable if choice.found.copy_keyword == keyword)
-                any(choice.absorbs(copy.source, copy.doc_id) for choice in alike)
+        for keyword, holders in scope.holders(by_keyword, _MOST_COPIES).items():
+            for copy in holders:
+                if copy.id not in seen:
+                    any(choice.absorbs(copy.source, copy.doc_id) for choice in by_keyword[keyword])
 
     def _consider(self, found: Fetched, score: float) -> None:
         if self._phrases:
@@ -143,7 +142,7 @@ class Selection:
         choice = Choice(found, score, {found.source: found.doc_id})
         if self._joins_a_thread(choice):
             return
-        alike = self._by_heading.setdefault(found.wording[0], [])
+        alike = self._by_heading.setdefault(passages.without_layout((found.own_title, *found.headings)[-1]), [])
         is_copy = any(choice.repeats(shown) and shown.absorbs(found.source, found.doc_id) for shown in alike)
         if is_copy and found.id not in self.never_copies:
             return
