@@ -25,7 +25,7 @@ from ragpipe.readers.tables.kinds import (
     names_a_column,
     states_unit,
 )
-from ragpipe.readers.wrapping import on_one_line
+from ragpipe.readers.wrapping import closed_up, on_one_line
 
 _REPEATED_CHARS = 80
 _MOST_BLANKS = 64
@@ -54,6 +54,7 @@ class Table:
         self.has_bands: bool = earlier.has_bands if earlier else False
         self._groups: Groups = earlier._groups if earlier else Groups()
         self._above: dict[str, str] = dict(earlier._above) if earlier else {}
+        self._title: Cell | None = earlier._title if earlier else None
         self._first_row = next((row.cells for row in rows[:-1] if len(row.cells) > 1), [])
         self._width = max((row.cells[-1].right for row in rows), default=0)
         inherited = self.header
@@ -104,7 +105,7 @@ class Table:
         header = self.header
         # After a row of other names that is no evident header, nothing tells what the columns hold.
         own = list(takewhile(lambda row: not header.is_ended_by(row), rows)) if header else []
-        texts = [(row.number, line(labelled(row, header))) for row in own] if header else []
+        texts = list(_with_header(own, header)) if header else []
         for number, text in (*texts, *without_header(rows[len(own) :])):
             self._note(by_number[number], is_title=False)
             groups = under.get(number, ())
@@ -124,6 +125,8 @@ class Table:
         """Keep what the row says of those after it."""
         if len(row.cells) > 2:
             return
+        if len(row.cells) == 1 and not is_title and self._title and _is_next_part(self._title, row.cells[0]):
+            self._above.pop(f"title {self._title.top} {self._title.left}", None)
         if band := self._band(row):
             self.has_bands = True
             style = re.sub(r"\d+|[Ⅰ-Ⅹ]", lambda number: "1" if number[0].isdigit() else "I", band[1])
@@ -134,6 +137,7 @@ class Table:
                     self._above["unit"] = on_one_line(cell.text)
                 elif is_title and kind_of(cell.text) not in (SENTENCE, MARK):
                     self._above[f"title {cell.top} {cell.left}"] = on_one_line(cell.text)
+                    self._title = cell
 
     def _write(self, number: int, text: str) -> None:
         self.lines.append((number, text))
@@ -148,6 +152,28 @@ class Table:
                     f"a table in it has the column {on_one_line(leaf.text)}, which restricts rows only in a CSV or "
                     "Excel file; move the table to one, or rename the column"
                 )
+
+
+def _is_next_part(title: Cell, cell: Cell) -> bool:
+    """Whether a name alone in its row takes over from the one above the header, as 純資産の部 does from 負債の部."""
+    if kind_of(cell.text) != WORD or is_note(cell.text):
+        return False
+    is_alike = (cell.left, cell.right, cell.look) == (title.left, title.right, title.look) and cell.emphasised
+    return is_alike or closed_up(cell.text)[-2:] == closed_up(title.text)[-2:]
+
+
+def _with_header(rows: Sequence[Row], header: Header) -> Iterator[tuple[int, str]]:
+    """Accounts set a group's sum to the right of its last item, under the same name. It gets a line of its own."""
+    above: Row | None = None
+    for row in rows:
+        *cells, last = row.cells
+        parts = [row]
+        if above and len(above.cells) == len(cells) == 2 and above.cells[1].right == cells[1].right:
+            are_amounts = all(is_amount(kind_of(cell.text)) for cell in (above.cells[1], cells[1], last))
+            if are_amounts and header.over(last) == header.over(cells[1]) and "%" not in kind_of(last.text):
+                parts = [Row(row.number, cells), Row(row.number, [last])]
+        yield row.number, "\n".join(line(labelled(part, header)) for part in parts)
+        above = row
 
 
 def _in_groups(groups: Sequence[str], text: str, row: Row, header: Header | None) -> str:
