@@ -48,6 +48,11 @@ def term(text):
     return f"<m:r><m:t>{text}</m:t></m:r>"
 
 
+def old_shape(style, content):
+    return f'<w:r><w:pict><v:rect xmlns:v="urn:schemas-microsoft-com:vml" style="{style}">{content}</v:rect></w:pict></w:r>'
+
+
+TEXT_BOX = f"<v:textbox><w:txbxContent><w:p>{run('控え')}</w:p></w:txbxContent></v:textbox>"
 RAISED = '<w:vertAlign w:val="superscript"/>'
 CHOICES = '<w:ddList><w:result w:val="1"/><w:listEntry w:val="本社"/><w:listEntry w:val="工場"/></w:ddList>'
 
@@ -68,6 +73,9 @@ CHOICES = '<w:ddList><w:result w:val="1"/><w:listEntry w:val="本社"/><w:listEn
         (field(r'EQ \* jc2 \* "Font:ＭＳ 明朝" \* hps10 \o\ad(\s\up 9(やまだ),山田)'), "山田"),
         (run("1") + field(r"EQ \f(a+1,2)"), "1(a+1)/2"),
         (field('HYPERLINK "https://example.com/a"', "こちら"), "こちら (https://example.com/a)"),
+        (old_shape("", '<v:textpath string="夏祭り"/>'), "夏祭り"),
+        (run("本文") + old_shape("visibility:hidden", TEXT_BOX), "本文"),
+        (run("本文") + old_shape("visibility:visible", TEXT_BOX), "本文\n控え"),
         (field(r'HYPERLINK \l "_Toc1"', "概要"), "概要"),
         (f"<m:oMath>{term('2')}{math('f', num='1', den='3')}</m:oMath>", "2(1/3)"),
         (f"<m:oMath>{math('sSup', e='x+1', sup='2')}{term('+')}{math('rad', deg='', e='y')}</m:oMath>", "(x+1)²+√y"),
@@ -162,9 +170,9 @@ def test_runs_on_a_slide(files):
     assert files.text("a.pptx", deck) == "菌は10⁵μ。詳細 (https://example.com/a)"
 
 
-@pytest.mark.parametrize("glued", [True, False])
-def test_a_flow_chart_says_where_each_branch_leads(files, glued):
-    deck, slide = slide_with(("いいえ", 400, 265, 12), ("はい", 20, 265, 12))
+@pytest.mark.parametrize(("glued", "away"), [(True, 0), (False, 0), (True, 45)])
+def test_a_flow_chart_says_where_each_branch_leads(files, glued, away):
+    deck, slide = slide_with(("いいえ", 400 + away, 265, 12), ("はい", 20 - away, 265, 12))
     boxes = [
         slide.shapes.add_shape(1, Pt(left), Pt(top), Pt(100), Pt(40))
         for left, top in ((260, 150), (20, 380), (500, 380))

@@ -8,8 +8,9 @@ from itertools import pairwise
 from math import radians
 from unicodedata import normalize
 
+from ragpipe.readers.geometry import Box
 from ragpipe.readers.office.package import Element, attribute, child
-from ragpipe.readers.office.shapes import POINT, Box, Shape
+from ragpipe.readers.office.shapes import POINT, Shape
 
 _LINE = re.compile(r"line|\w+Connector\d")
 _NAME_CHARS = 60
@@ -72,7 +73,7 @@ def _arrow(line: Shape, by_id: dict[str, Shape], near: Sequence[Shape]) -> _Arro
         # A plain line that only touches two boxes may be a rule or a bracket.
         touching = [shape for shape in near if _from_edge(point, shape.box) <= _TOUCHING] if back or forth else []
         # A frame around the arrow is not what it points at.
-        touching = [shape for shape in touching if not _is_inside(line.box.middle, shape.box)]
+        touching = [shape for shape in touching if not _is_inside(complex(*line.box.middle), shape.box)]
         touching = [shape for shape in touching if not _is_bare(shape.element)] or touching
         return touching[0] if len(touching) == 1 and glue is None else None
 
@@ -92,7 +93,8 @@ def _path(line: Shape, kind: str) -> list[complex]:
     across, down = (-1 if attribute(line.frame, flip) in ("1", "true") else 1 for flip in ("flipH", "flipV"))
     turn = rect(1, radians(int(attribute(line.frame, "rot") or 0) / 60_000))
     return [
-        line.box.middle + turn * complex((x - 0.5) * line.box.width * across, (y - 0.5) * line.box.height * down)
+        complex(*line.box.middle)
+        + turn * complex((x - 0.5) * line.box.width * across, (y - 0.5) * line.box.height * down)
         for x, y in [(0, 0), *corners, (1, 1)]
     ]
 
@@ -124,7 +126,9 @@ def _is_answer(shape: Shape) -> bool:
 
 def _attach(label: Shape, arrows: Sequence[_Arrow]) -> None:
     """Give it to the arrow that it stands beside, if that is plainly the nearest."""
-    distances = [min(_from_line(label.box.middle, *ends) for ends in pairwise(arrow.path)) for arrow in arrows]
+    distances = [
+        min(_from_line(complex(*label.box.middle), *ends) for ends in pairwise(arrow.path)) for arrow in arrows
+    ]
     nearest, *others = sorted(distances)
     arrow = arrows[distances.index(nearest)]
     points = (start + (end - start) * step / 50 for start, end in pairwise(arrow.path) for step in range(51))

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
+from ragpipe.readers.geometry import Box
 from ragpipe.readers.office.package import Element, attribute, child, tag
 
 POINT = 12_700
@@ -12,25 +12,6 @@ _GROUPS = ("grpSp", "wgp")
 _SHAPES = ("sp", "wsp", "cxnSp", "pic", "graphicFrame")
 _HEADING_CHARS = 30
 _MOST_OVERLAPPING = 200
-
-
-class Box(NamedTuple):
-    left: float
-    top: float
-    right: float
-    bottom: float
-
-    @property
-    def width(self) -> float:
-        return self.right - self.left
-
-    @property
-    def height(self) -> float:
-        return self.bottom - self.top
-
-    @property
-    def middle(self) -> complex:
-        return complex(self.left + self.right, self.top + self.bottom) / 2
 
 
 @dataclass(slots=True, eq=False)

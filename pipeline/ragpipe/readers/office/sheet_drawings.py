@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterator
 
 from lxml import etree
 
+from ragpipe.readers.geometry import Box
 from ragpipe.readers.office import notation
 from ragpipe.readers.office.arrows import write_arrows
 from ragpipe.readers.office.charts import chart_rows, chart_titles
 from ragpipe.readers.office.layout import Layout
 from ragpipe.readers.office.package import Element, Package, attribute, child, remove_hidden_shapes, tag
 from ragpipe.readers.office.runs import drawing_text
-from ragpipe.readers.office.shapes import POINT, Box, box_of, in_reading_order, shapes_in
+from ragpipe.readers.office.shapes import POINT, box_of, in_reading_order, shapes_in
 
 _USUAL_WIDTH, _USUAL_HEIGHT = 54 * POINT, 18 * POINT
 # Excel writes unclosed tags into this kind of part.

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from ragpipe.readers.embedded import Embedded
 from ragpipe.readers.formats import Item
+from ragpipe.readers.geometry import Box
 from ragpipe.readers.office.arrows import write_arrows
 from ragpipe.readers.office.drawings import Figures
 from ragpipe.readers.office.notation import linked
 from ragpipe.readers.office.package import Element, Package, attribute, child, remove_hidden_shapes, tag
 from ragpipe.readers.office.runs import drawing_text
-from ragpipe.readers.office.shapes import Box, Shape, box_of, in_reading_order, shapes_in
+from ragpipe.readers.office.shapes import Shape, box_of, in_reading_order, shapes_in
 from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.outline import Outline
 from ragpipe.readers.outline.blocks import Block

@@ -191,7 +191,10 @@ class Styles:
         def counter(match: re.Match[str]) -> str:
             level = int(match[1]) - 1
             count = counts.setdefault(level, first(level))
-            sequence = _SEQUENCES.get(attribute(child(levels.get(level), "numFmt")), "")
+            kind = attribute(child(levels.get(level), "numFmt"))
+            if kind == "none":
+                return ""
+            sequence = _SEQUENCES.get(kind, "")
             return sequence[count - 1] if 0 < count <= len(sequence) else str(count)
 
         if attribute(child(levels.get(depth), "numFmt")) == "bullet":

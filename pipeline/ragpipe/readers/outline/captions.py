@@ -6,16 +6,18 @@ from collections.abc import Sequence
 
 from ragpipe.readers.outline.blocks import Block
 from ragpipe.readers.outline.headings import Heading
+from ragpipe.readers.outline.numbering import number_of
 from ragpipe.readers.outline.provisions import provision
-from ragpipe.readers.tables.kinds import states_unit
+from ragpipe.readers.tables.kinds import is_amount, kind_of, states_unit
 from ragpipe.readers.tables.lines import Table
 from ragpipe.readers.wrapping import closed_up
 from ragpipe.records import CONTENTS
 
 _CAPTION_CHARS = 100
 _MOST_LINES = 4
+_FIRST_ROWS = 20
 _ONE_CHUNK = 400
-_NUMBERED = re.compile(r"\W?(?:図?表|第 ?\d+ ?表|table) ?[\dⅠ-Ⅹ]|\W?第 ?\d+ ?表", re.I)
+_NUMBERED = re.compile(r"\W?(?:図?表|第 ?\d+ ?表|table)[:：]? ?[\dⅠ-Ⅹ]|\W?第 ?\d+ ?表", re.I)
 _NOTE = re.compile(r"\W?(?:注\d*\W|注\d|出[典所]|資料\W|備考\W|以上$|図 ?\d)|[\d\W年月日生]+$")
 # A note on the table before, or a point in a list.
 _REMARK = re.compile(r"[(（]?(?:注\d*[)）:：.． ]|参考[)）].{20})|※(?!\d)|[●○].{30}|[・•➢]")
@@ -25,6 +27,7 @@ _LEADS_IN = re.compile(r"[^。]*(?:次|以下|下記|下表)の(?:表の)?(?:と
 _NO_TITLE = re.compile(
     r" \| |[=＝@]|https?:|^(?:tel|fax|電話|〒|-\s)|^.?.?$|^[(（].{1,3}[)）]$|(?:御中|(?<!仕)様|殿)$", re.I
 )
+_NAMES_A_TABLE = re.compile(r"(?:表|一覧|リスト|内訳|明細|記録|履歴|状況|定義)\W*(?:[(（].*)?$")
 _UNIT_IN_TEXT = re.compile(r"[(（]\s*単位[^)）]{1,30}[)）]")
 
 
@@ -74,7 +77,7 @@ def _as_caption(block: Block) -> str:
 def _lines_above(blocks: Sequence[Block], index: int, headings: Sequence[Heading], titled: set[Table]) -> list[Block]:
     """Any lines that give the unit or the period, and one title above or among them."""
     lines: list[Block] = []
-    has_title = False
+    has_title, table = False, blocks[index].table
     in_article = any(heading.is_article for heading in headings)
     for at in range(index - 1, max(headings[-1].index if headings else -1, index - 1 - _MOST_LINES), -1):
         block, text = blocks[at], blocks[at].text.strip()
@@ -92,7 +95,7 @@ def _lines_above(blocks: Sequence[Block], index: int, headings: Sequence[Heading
         if not (states_unit(text) or _PERIOD.fullmatch(text)):
             # Between two tables, a numbered title belongs to the first if that has none above it.
             follows_table = at and blocks[at - 1].table and blocks[at - 1].table not in titled and _NUMBERED.match(text)
-            if follows_table or not (_NUMBERED.match(text) or (not has_title and _is_title(text, in_article))):
+            if follows_table or not (_NUMBERED.match(text) or (not has_title and _is_title(block, table, in_article))):
                 break
             has_title = True
         lines.insert(0, block)
@@ -101,10 +104,22 @@ def _lines_above(blocks: Sequence[Block], index: int, headings: Sequence[Heading
     return lines
 
 
-def _is_title(text: str, in_article: bool) -> bool:
+def _is_title(block: Block, table: Table | None, in_article: bool) -> bool:
+    text = block.text.strip()
     if _UNIT_IN_TEXT.search(text):
         return True
     if len(text) > _CAPTION_CHARS or _NOTE.match(text) or _NO_TITLE.search(text):
+        return False
+    # Figures need a title, but any line may stand above a form or a table of words.
+    has_figures = table and any(is_amount(kind_of(row.rpartition(" ")[2])) for _, row in table.lines[:_FIRST_ROWS])
+    if not (
+        has_figures
+        or block.bold
+        or block.centred
+        or number_of(text)
+        or _NAMES_A_TABLE.search(text)
+        or _LEADS_IN.fullmatch(text)
+    ):
         return False
     # An article and its table are one passage.
     return not in_article and bool(_LEADS_IN.fullmatch(text) or ("。" not in text and text[-1] not in "、，,.．"))

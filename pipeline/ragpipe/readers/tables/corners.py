@@ -40,6 +40,7 @@ def _corner(columns: dict[Cell, list[Cell]], at_edge: bool) -> Cell | None:
     first, *others = columns
     if (
         not others
+        or (not at_edge and are_figures(columns[first]))
         or ROW_NAMES.fullmatch(on_one_line(first.text))
         or shape_of(first.text) == shape_of(others[0].text) != ""
     ):

@@ -113,7 +113,8 @@ def find_header(rows: Sequence[Row]) -> Header | None:
     header.edges.update(edge for row in body[:2] for cell in row.cells for edge in (cell.left, cell.right))
     header.figures = {leaf for leaf, cells in columns.items() if are_figures(cells)}
     is_uniform = len({Header.name(header.over(leaf)) for leaf in header.leaves}) == 1 < len(header.leaves)
-    if not (declared or header.figures) and (is_uniform or _are_scattered(header.leaves)):
+    is_adrift = has_gap(header.rows[-1], body[0]) and header.leaves[0].boxed and not header.leaves[0].emphasised
+    if not (declared or header.figures) and (is_uniform or is_adrift or _are_scattered(header.leaves)):
         return None
     header.corner = corners(header, columns, at_edge)
     return header
@@ -126,7 +127,8 @@ def _is_one_block(rows: Sequence[Row], below: Row) -> bool:
         return False
     # テーブル名 | users, over the names of the columns.
     is_field = len(top) == 2 and top[0].text.endswith("名") and not names_a_column(top[1].text)
-    if is_field and len(rows) > 1 and top[0].overlaps(rows[1].own[0]):
+    is_field = is_field or (len(top) == 2 and top[0].right < top[1].left and is_amount(kind_of(top[1].text)))
+    if is_field and len(rows) > 1 and any(map(top[0].overlaps, rows[1].own)):
         return False
     return not any(
         upper.left < lower.left < upper.right < lower.right or lower.left < upper.left < lower.right < upper.right
@@ -182,6 +184,11 @@ def _are_fields(row: Row, below: Row) -> bool:
     shaded = [cell for cell in row.cells if cell.emphasised]
     looks = [emphasised for emphasised, _ in groupby(cell.emphasised for cell in row.cells)]
     is_half_filled = looks == [True, False] and any(a.boxed and a.right < b.left for a, b in pairwise(shaded))
+    first, *others = row.cells[:3]
+    if [cell.emphasised for cell in (first, *others)] == [True, False, True] and names_a_column(first.text):
+        return below.cells[0].emphasised or (
+            kind_of(others[0].text) == WORD and not names_a_column(others[0].text) and len(others[0].text) > 2
+        )
     return (looks[:3] == [True, False, True] or is_half_filled) and below.cells[0].emphasised
 
 
@@ -228,7 +235,8 @@ def _is_form(columns: dict[Cell, list[Cell]]) -> bool:
     kind, text = kind_of(value.text), on_one_line(name.text)
     # 機能名 | ログイン機能
     is_instance = len(text) > 2 and text.endswith("名") and value.text.removesuffix(text[:-1]) not in ("", value.text)
-    if is_instance or (is_figure(kind) and not names_a_column(value.text)):
+    has_more_fields = sum(cell.left > value.left and names_a_column(cell.text) for cell in under_value) > 1
+    if is_instance or has_more_fields or (is_figure(kind) and not names_a_column(value.text)):
         return True
     if names_a_column(value.text) or kind == PERIOD or ROW_NAMES.fullmatch(text):
         return False

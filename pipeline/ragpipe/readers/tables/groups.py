@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain, takewhile
+from itertools import chain, pairwise, takewhile
 
 from ragpipe.readers.tables.grid import Cell, Row, has_gap
 from ragpipe.readers.tables.header import Header
@@ -14,6 +14,7 @@ from ragpipe.readers.tables.kinds import (
     PERIOD,
     WORD,
     is_amount,
+    is_figure,
     is_total,
     is_unit,
     kind_of,
@@ -182,17 +183,21 @@ def _is_under(cell: Cell, above: Cell, header: Header | None, edge: int) -> bool
     if shape_of(cell.text) == shape_of(above.text) != "" or (_YEAR.search(cell.text) and _YEAR.search(above.text)):
         return False
     if cell.left == above.left:
-        return cell.indent > above.indent + _LEAST_INDENT
+        # Among words, half a space is more often a slip.
+        return cell.indent > above.indent + _LEAST_INDENT * (2 if header and not header.figures else 1)
     # Narrow columns make the indent, unless the header gives them names of their own.
     return cell.overlaps(above) or bool(header and header.over(cell) == header.over(above) and header.figures)
 
 
 def _end_of_group_columns(header: Header, rows: Sequence[Sequence[Cell]]) -> int:
-    """They are the first columns, filled in the first row and empty in a third of the rows or more."""
-    filled = Counter(cell.left for cells in rows for cell in cells)
-    first = {cell.left for cells in rows[:1] for cell in cells}
-    leaves = (leaf for leaf in header.leaves if not SERIAL.fullmatch(header.label(leaf)))
-    sparse = list(takewhile(lambda leaf: leaf.left in first and filled[leaf.left] * 3 <= len(rows) * 2, leaves))
-    # With a single value, a column may as well be a remark on the first row.
-    is_grouped = sparse and (filled[sparse[0].left] > 1 or len(sparse) > 1) and not header.figures.intersection(sparse)
-    return sparse[-1].right if is_grouped else 0
+    """They are the first columns, empty in a third of the rows or more, in which a new name follows empty cells."""
+    filled = [{cell.left for cell in cells} for cells in rows]
+    edge = 0
+    for leaf in (leaf for leaf in header.leaves if not SERIAL.fullmatch(header.label(leaf))):
+        named = [leaf.left in columns for columns in filled]
+        names = (cell for cells in rows for cell in cells if cell.left == leaf.left)
+        if not any(named[:1]) or sum(named) * 3 > len(rows) * 2 or is_figure(kind_of(next(names).text)):
+            break
+        # A column that only ends early is a shorter list, or has remarks on the first rows.
+        edge = leaf.right if (False, True) in pairwise(named) else edge
+    return edge

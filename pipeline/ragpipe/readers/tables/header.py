@@ -20,7 +20,8 @@ from ragpipe.readers.tables.kinds import (
 )
 from ragpipe.readers.wrapping import closed_up, on_one_line
 
-_SAYS_SOMETHING = re.compile(r"[^\W_ー〇]|[#%％]")
+_SUMMING_UP = re.compile(r"[合小総]\s*計|消費税|税[込抜]|値引|平均")
+_SAYS_SOMETHING = re.compile(r"[^\W_ー〇]|[#%％№]")
 
 
 class Header:
@@ -56,7 +57,15 @@ class Header:
         if span not in self._labels:
             above = self.over(cell)
             self._labels[span] = "" if not above or above[-1] in self.corner else self.name(above)
-        return "" if kind_of(cell.text) == WORD and is_total(cell.text) else self._labels[span]
+        return "" if kind_of(cell.text) == WORD and self._names_its_row(cell) else self._labels[span]
+
+    def _names_its_row(self, cell: Cell) -> bool:
+        """The name of a total stands in whichever column is free."""
+        return (
+            is_total(cell.text)
+            or cell.text[-1] in ":："
+            or (bool(_SUMMING_UP.match(cell.text)) and any(map(cell.overlaps, self.figures)))
+        )
 
     @staticmethod
     def name(above: Sequence[Cell]) -> str:
@@ -107,6 +116,8 @@ class Header:
         shaded = [cell for cell in row.own if cell.look in looks] if looks else []
         if not mostly_names(shaded) or any(kind_of(cell.text) != WORD for cell in shaded):
             return False
+        if sum(not self.over(cell) for cell in shaded) > 1:
+            return True
         # The names of the rows may be shaded too, but they stand together, before the values.
         return shaded != row.own[: len(shaded)] or (shaded == row.cells and len(shaded) + len(self.leaves) > 4)
 

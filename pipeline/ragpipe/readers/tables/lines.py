@@ -182,7 +182,7 @@ def _in_groups(groups: Sequence[str], text: str, row: Row, header: Header | None
     label = header.label(first) if header else ""
     if text.lstrip("| ").startswith(on_one_line(first.text)) and not text.startswith(f"{on_one_line(first.text)}: "):
         return f"{path} > {text.lstrip('| ')}"
-    if header and first.overlaps(header.leaves[0]) and text.startswith(f"{label}: "):
+    if header and first.overlaps(header.leaves[0]) and not first.text.isdecimal() and text.startswith(f"{label}: "):
         return f"{label}: {path} > {text.removeprefix(f'{label}: ')}"
     return f"{path} | {text}"
 
@@ -217,7 +217,7 @@ def labelled(row: Row, header: Header) -> Labelled:
             values[-1] = (last_label or label, f"{last_text} {text}")
         else:
             repeats = before and label == header.label(before) and not is_amount(kind_of(text))
-            values.append(("" if repeats or label == text else label, text))
+            values.append(("" if repeats or (label == text and not text.isdecimal()) else label, text))
         before = cell
     return values
 

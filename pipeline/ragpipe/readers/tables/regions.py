@@ -142,6 +142,12 @@ class _Body:
             return False
         if len(row.cells) == 1 and row.cells[0].emphasised and _is_boxed(row) and not self._keeps_columns(index + 1):
             return False
+        if (
+            len(row.cells) == 1
+            and row.cells[0].emphasised
+            and any(map(self._header.is_repeated_by, self._rows[index + 1 : index + 2]))
+        ):
+            return False
         if self._boxed and _is_boxed(row) and not self._header.fits(row):
             return False
         after_caption = len(above.cells) == 1 < len(self._header.leaves) and not _is_boxed(above)
@@ -219,7 +225,7 @@ def _side_by_side(header: Header, rows: Sequence[Row]) -> Iterator[Region]:
         edge
         and outside
         and outside[0].left > edge
-        and not any(leaf in header.figures or names_a_column(leaf.text) for leaf in outside)
+        and not any(leaf in header.figures or leaf.text == header.leaves[0].text for leaf in outside)
     ):
         # Plain text that stands clear of a ruled table only happens to start in the header's row.
         inside = header.within([part for row in header.rows if (part := _within(row, 0, edge)).own])
@@ -247,7 +253,10 @@ def _side_by_side(header: Header, rows: Sequence[Row]) -> Iterator[Region]:
         and has_row_names
         and (len(set(names)) < len(names) or (ends_early and all(len(top[-1].cells) > 1 for top in tops)))
     ):
-        yield from (Region(header.within(top), body) for top, body in zip(tops, bodies, strict=True))
+        for top, body in zip(tops, bodies, strict=True):
+            # The first of a list of choices is not the name of the others.
+            is_list = len(top[-1].cells) == 1 and not names_a_column(top[-1].cells[0].text)
+            yield Region(None, [*top, *body]) if is_list else Region(header.within(top), body)
     else:
         yield Region(header, rows)
 

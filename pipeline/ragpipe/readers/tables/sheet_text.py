@@ -9,7 +9,7 @@ from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.outline import Outline
 from ragpipe.readers.tables import fields, lines
 from ragpipe.readers.tables.evidence import is_caption
-from ragpipe.readers.tables.grid import Row, has_gap
+from ragpipe.readers.tables.grid import Cell, Row, has_gap
 from ragpipe.readers.tables.groups import SERIAL, Groups
 from ragpipe.readers.tables.header import Header
 from ragpipe.readers.tables.kinds import DATE, PERIOD, WORD, kind_of
@@ -36,8 +36,8 @@ class OpenSheet:
         self._sheet, self._options = sheet, options
         self._outline = Outline()
         self._outline.marks = (CONTENTS,) if sheet.name.strip().lower() in ("目次", "contents") else ()
-        self._levels: dict[int, tuple[str, int]] = {}
-        """The headings in force, each with the column that it starts in."""
+        self._levels: dict[int, tuple[str, Cell]] = {}
+        """The headings in force, each with its first cell."""
         self._rows_here = self._prose_rows = 0
         self._last = ""
 
@@ -124,10 +124,18 @@ class OpenSheet:
                 for number, values in lines.without_header(rows[index:end]):
                     self._add(Row(number, []), values, literal=True)
             elif (level := _level(text, texts[end : end + 1])) and not self._outline.marks:
+                # Numbers that start again further in are those of a part.
+                place = row.cells[0].left + row.cells[0].indent
+                outer = [
+                    at
+                    for at, (_, cell) in self._levels.items()
+                    if cell.left + cell.indent + 0.5 < place and at < _MARKED_LEVEL
+                ]
+                level = max(level, max(outer, default=0) + 1)
                 self._locate(row, self._rows_here > 0)
                 self._outline.heading(level, text)
-                self._levels = {outer: heading for outer, heading in self._levels.items() if outer < level}
-                self._levels[level] = text, row.cells[0].left
+                self._levels = {at: heading for at, heading in self._levels.items() if at < level}
+                self._levels[level] = text, row.cells[0]
                 self._last = ""
             else:
                 ends_text = bool(self._last and index and not has_gap(rows[index - 1], row))
@@ -142,8 +150,8 @@ class OpenSheet:
 
     def _end_headings(self, row: Row) -> None:
         """A heading does not reach what starts well to its left: it was an item in a box or a column of its own."""
-        for level, (_, left) in reversed(list(self._levels.items())):
-            if row.cells[0].left < left - 1:
+        for level, (_, cell) in reversed(list(self._levels.items())):
+            if row.cells[0].left < cell.left - 1:
                 self._outline.heading(level, "")
                 del self._levels[level]
 

@@ -10,7 +10,7 @@ from ragpipe.readers.tables.columns import (
     may_name,
     under_each,
 )
-from ragpipe.readers.tables.grid import Cell, Row
+from ragpipe.readers.tables.grid import Cell, Row, has_gap
 from ragpipe.readers.tables.header import mostly_names, share
 from ragpipe.readers.tables.kinds import (
     CODE,
@@ -36,6 +36,11 @@ def is_tier(header: Sequence[Row], row: Row, rest: Sequence[Row]) -> bool:
     over_figures = [cell for cell, under in columns.items() if holds_figures(under)]
     if any(is_amount(kind_of(cell.text)) for cell in over_figures) and not counts_up(cells):
         return False
+    if has_gap(upper, row) and any(cell.boxed for cell in (*row.cells, *upper.cells)):
+        return False
+    if over_figures == cells[:1] != cells and cells[0].left <= rest[0].cells[0].left:
+        # The rows' numbers may start with ⅰ or 例.
+        over_figures = []
     if _names_figures(header, row, over_figures):
         return True
     # No row of data has a different word over each column of figures.
@@ -46,7 +51,7 @@ def is_tier(header: Sequence[Row], row: Row, rest: Sequence[Row]) -> bool:
     hanging = [cell for cell in row.cells if cell.top < row.number]
     if hanging and not over_figures and any(map(holds_figures, under_each(hanging[-1:], rest).values())):
         return True
-    if row.number > max(cell.bottom for cell in upper.cells) or SENTENCE in kinds_of(cells):
+    if has_gap(upper, row) or SENTENCE in kinds_of(cells):
         return False
     covered = {column for cell in upper.cells if cell not in groups for column in range(cell.left, cell.right)}
     # Names that reach down beside the parts of a group show how deep the header is, whatever else the row holds.
@@ -68,10 +73,7 @@ def is_tier(header: Sequence[Row], row: Row, rest: Sequence[Row]) -> bool:
 def _names_figures(header: Sequence[Row], row: Row, over_figures: list[Cell]) -> bool:
     """No figure has come yet, so words over figures are names, unless the row has a name of its own as data has."""
     names = [cell for cell in over_figures if may_name(cell) or is_unit(cell.text)]
-    if not names or (
-        any(cell.boxed for cell in (*row.cells, *header[-1].cells))
-        and row.number > max(cell.bottom for cell in header[-1].cells)
-    ):
+    if not names:
         return False
     above = [cell for upper in header for cell in upper.own]
     unnamed = [cell for cell in names if not any(map(cell.overlaps, above))]
