@@ -112,9 +112,7 @@ def find_header(rows: Sequence[Row]) -> Header | None:
         return None
     header.edges.update(edge for row in body[:2] for cell in row.cells for edge in (cell.left, cell.right))
     header.figures = {leaf for leaf, cells in columns.items() if are_figures(cells)}
-    is_uniform = len({Header.name(header.over(leaf)) for leaf in header.leaves}) == 1 < len(header.leaves)
-    is_adrift = has_gap(header.rows[-1], body[0]) and header.leaves[0].boxed and not header.leaves[0].emphasised
-    if not (declared or header.figures) and (is_uniform or is_adrift or _are_scattered(header.leaves)):
+    if not declared and _is_doubtful(header, body):
         return None
     header.corner = corners(header, columns, at_edge)
     return header
@@ -140,9 +138,19 @@ def _is_one_block(rows: Sequence[Row], below: Row) -> bool:
     )
 
 
-def _are_scattered(leaves: Sequence[Cell]) -> bool:
-    """The names of a ruled table's columns touch each other. The boxes of a diagram do not."""
-    return share(a.boxed and b.boxed and a.right < b.left for a, b in pairwise(leaves)) > 0.5
+def _is_doubtful(header: Header, body: Sequence[Row]) -> bool:
+    """Whether the cells look more like a title, a highlighted row or a drawing than like the names of columns."""
+    leaves = header.leaves
+    if len(leaves) < 3 and is_caption(body[0]):
+        return True
+    has_value = any(leaf.text in "○〇-" or is_amount(kind_of(leaf.text)) for leaf in leaves) and not counts_up(leaves)
+    if has_value and len(header.figures) < 2 and share(names_a_column(leaf.text) for leaf in leaves) < 0.3:
+        return True
+    is_uniform = len({Header.name(header.over(leaf)) for leaf in leaves}) == 1 < len(leaves)
+    is_adrift = leaves[0].boxed and not leaves[0].emphasised and has_gap(header.rows[-1], body[0])
+    # The names of a ruled table's columns touch each other. The boxes of a diagram do not.
+    is_scattered = share(a.boxed and b.boxed and a.right < b.left for a, b in pairwise(leaves)) > 0.5
+    return not header.figures and (is_uniform or is_adrift or is_scattered)
 
 
 def _until_next_header(body: Sequence[Row]) -> Sequence[Row]:
@@ -259,6 +267,13 @@ def _is_worded(columns: dict[Cell, list[Cell]], body: Sequence[Row]) -> bool:
     is_field = lists_fields and not over_figures and not _HEADS_FIELDS.fullmatch(on_one_line(leaves[0].text))
     if mostly_names(leaves) and share(names_a_column(cell.text) for cell in values) < 0.5 and not is_field:
         return True
+    # 作成者 | 柴田 | 小島, over 作成日 and two dates.
+    are_values = all(kind_of(leaf.text) == WORD and not names_a_column(leaf.text) for leaf in leaves[1:])
+    is_form = (
+        are_values and len(body) < 4 and all(names_a_column(cell.text) for cell in (leaves[0], *columns[leaves[0]]))
+    )
+    if is_form and not _HEADS_FIELDS.fullmatch(on_one_line(leaves[0].text)):
+        return False
     if leaves[0].emphasised and not leaves[-1].emphasised and all(row.cells[0].emphasised for row in body):
         return False
     if any(kind == usual[leaf] != WORD and not is_unit(leaf.text) for leaf, kind in zip(leaves, kinds, strict=True)):
