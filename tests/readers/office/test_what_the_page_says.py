@@ -49,7 +49,8 @@ def term(text):
 
 
 def old_shape(style, content):
-    return f'<w:r><w:pict><v:rect xmlns:v="urn:schemas-microsoft-com:vml" style="{style}">{content}</v:rect></w:pict></w:r>'
+    shape = f'<v:rect xmlns:v="urn:schemas-microsoft-com:vml" style="{style}">{content}</v:rect>'
+    return f"<w:r><w:pict>{shape}</w:pict></w:r>"
 
 
 TEXT_BOX = f"<v:textbox><w:txbxContent><w:p>{run('控え')}</w:p></w:txbxContent></v:textbox>"

@@ -8,7 +8,7 @@ from math import isfinite
 from ragpipe.readers.office.number_formats import shown_number
 from ragpipe.readers.office.package import Element, attribute, child, tag
 from ragpipe.readers.office.runs import drawing_text
-from ragpipe.readers.tables.lines import Labelled, line
+from ragpipe.readers.tables.row_text import Labelled, line
 
 _DAY_ZERO = date(1899, 12, 30)
 _LAST_DAY = 2_958_465

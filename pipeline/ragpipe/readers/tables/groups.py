@@ -10,11 +10,11 @@ from ragpipe.readers.tables.grid import Cell, Row, has_gap
 from ragpipe.readers.tables.header import Header
 from ragpipe.readers.tables.kinds import (
     CODE,
+    DATE,
     LABEL_CHARS,
     PERIOD,
     WORD,
     is_amount,
-    is_figure,
     is_total,
     is_unit,
     kind_of,
@@ -50,6 +50,9 @@ class Groups:
         has_figures = bool(header and header.figures) or any(is_amount(kind_of(c[-1].text)) for c in lines[:9] if c)
         first_figure = min((leaf.left for leaf in header.figures), default=0) if header else 0
         width = max((cells[-1].right for cells in lines if cells), default=0)
+        names_end = (
+            min((leaf.right for leaf in header.leaves if leaf.left >= edge > 0), default=width) if header else width
+        )
         last = None
         # The same names come again under each year, or each region.
         names_of = [cells[0].text if len(cells) > 1 else "" for cells in lines]
@@ -60,8 +63,12 @@ class Groups:
             if not name and all(pair := tuple(rest))
         )
         for index, cells in enumerate(lines):
-            if not cells or (cells[0].left >= first_figure > edge and is_amount(kind_of(cells[0].text))):
-                # A sum without a name says nothing about where its group ends.
+            if (
+                not cells
+                or cells[0].left >= names_end
+                or (cells[0].left >= first_figure > edge and is_amount(kind_of(cells[0].text)))
+            ):
+                # A sum or a remark without a name says nothing about where its group ends.
                 yield ()
                 continue
             opens_band = self._band is not None and self._band is last
@@ -77,17 +84,8 @@ class Groups:
                 self._band, self._evidence, self._open = first, evidence, []
                 yield ()
                 continue
-            # Where no line shows how far a band reaches, it ends at the first doubt.
-            is_apart = index and not opens_band and has_gap(rows[index - 1], rows[index])
-            if self._evidence == "brackets" and is_apart:
-                self._band = None
-            if self._band and len(cells) < 3 and cells[-1].right >= width and not opens_band:
-                # Another row across the table, which may be a note, or two names side by side.
-                is_across = len(cells) == 1 or all(cell.emphasised and cell.look == self._band.look for cell in cells)
-                self._band = (
-                    None if is_across and first.left <= self._band.left and self._evidence == "span" else self._band
-                )
-            if self._evidence == "repeats" and (len(cells) == 1 or uses[first.text] < 2):
+            is_apart = bool(index) and not opens_band and has_gap(rows[index - 1], rows[index])
+            if self._ends_band(cells, width, is_apart, uses[first.text] > 1):
                 self._band = None
             self._open = [above for above in self._open if _is_under(first, above, header, edge)]
             holders = [above for above in self._open if above not in self._unproven or _PART.match(first.text)]
@@ -98,20 +96,26 @@ class Groups:
             # A sum may be indented under the last of the groups that it adds up.
             is_sum = _SUM.fullmatch(first.text) and not is_total(first.text)
             # Without a header, only a row of figures is evidently one of a table, and not a line of a form.
-            is_loose = not header and not (
-                len(cells) > 1 and is_amount(kind_of(cells[-1].text)) and _may_name_group(first.text)
-            )
-            yield (
-                ()
-                if is_sum or is_loose
-                else tuple(name for name in names[-_DEEPEST:] if 1 < len(name) <= LABEL_CHARS or name in "男女")
-            )
+            is_figures = len(cells) > 1 and is_amount(kind_of(cells[-1].text)) and _may_name_group(first.text)
+            names = names[-_DEEPEST:] if (header or is_figures) and not is_sum else []
+            yield tuple(name for name in names if 1 < len(name) <= LABEL_CHARS or name in "男女")
             if is_sum:
                 # 経常費用計 ends Ⅱ 経常費用, however far it is set in.
                 self._open = list(takewhile(partial(_outlasts, first), self._open))
             self._band = None if is_sum and not self._open else self._band
             opening = [] if is_sum else [cell for cell in cells if cell is first or cell.right <= edge]
             self._open += (cell for cell in opening if _may_name_group(cell.text))
+
+    def _ends_band(self, cells: Sequence[Cell], width: int, is_apart: bool, recurs: bool) -> bool:
+        """A band lasts as long as the kind of evidence that made it one."""
+        band = self._band
+        if band and self._evidence == "span":
+            # Another row across the table, which may be a note, or two names side by side.
+            is_alike = len(cells) == 2 and all(cell.emphasised and cell.look == band.look for cell in cells)
+            return (len(cells) == 1 or is_alike) and cells[0].left <= band.left and cells[-1].right >= width
+        if self._evidence == "repeats":
+            return len(cells) == 1 or not recurs
+        return self._evidence == "brackets" and is_apart
 
 
 def _may_name_group(text: str) -> bool:
@@ -191,12 +195,14 @@ def _is_under(cell: Cell, above: Cell, header: Header | None, edge: int) -> bool
 
 def _end_of_group_columns(header: Header, rows: Sequence[Sequence[Cell]]) -> int:
     """They are the first columns, empty in a third of the rows or more, in which a new name follows empty cells."""
+    # A form numbers its rows before they are filled in.
+    rows = [cells for cells in rows if cells]
     filled = [{cell.left for cell in cells} for cells in rows]
     edge = 0
     for leaf in (leaf for leaf in header.leaves if not SERIAL.fullmatch(header.label(leaf))):
         named = [leaf.left in columns for columns in filled]
         names = (cell for cells in rows for cell in cells if cell.left == leaf.left)
-        if not any(named[:1]) or sum(named) * 3 > len(rows) * 2 or is_figure(kind_of(next(names).text)):
+        if not any(named[:1]) or sum(named) * 3 > len(rows) * 2 or kind_of(next(names).text) == DATE:
             break
         # A column that only ends early is a shorter list, or has remarks on the first rows.
         edge = leaf.right if (False, True) in pairwise(named) else edge

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from ragpipe.readers.tables.columns import SAMPLE_ROWS, usual_kind
-from ragpipe.readers.tables.evidence import find_header, is_caption, may_be_header, starts_table
+from ragpipe.readers.tables.doubts import is_caption
+from ragpipe.readers.tables.evidence import find_header, may_be_header, starts_table
 from ragpipe.readers.tables.grid import Cell, Row, has_gap
 from ragpipe.readers.tables.header import Header, share
 from ragpipe.readers.tables.kinds import (

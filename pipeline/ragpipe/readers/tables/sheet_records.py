@@ -15,8 +15,8 @@ from ragpipe.readers.tables.evidence import may_be_header
 from ragpipe.readers.tables.grid import Cell, Row, has_gap
 from ragpipe.readers.tables.header import Header
 from ragpipe.readers.tables.kinds import SENTENCE, WORD, is_amount, is_figure, kind_of
-from ragpipe.readers.tables.lines import line, plain
 from ragpipe.readers.tables.regions import Region, header_at
+from ragpipe.readers.tables.row_text import line, plain
 from ragpipe.readers.wrapping import closed_up
 from ragpipe.records import Document, Failure
 

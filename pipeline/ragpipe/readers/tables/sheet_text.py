@@ -8,12 +8,13 @@ from itertools import pairwise
 from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.outline import Outline
 from ragpipe.readers.tables import fields, lines
-from ragpipe.readers.tables.evidence import is_caption
+from ragpipe.readers.tables.doubts import is_caption
 from ragpipe.readers.tables.grid import Cell, Row, has_gap
 from ragpipe.readers.tables.groups import SERIAL, Groups
 from ragpipe.readers.tables.header import Header
 from ragpipe.readers.tables.kinds import DATE, PERIOD, WORD, kind_of
 from ragpipe.readers.tables.regions import Region
+from ragpipe.readers.tables.row_text import labelled, line, plain, without_header
 from ragpipe.readers.tables.sheet_records import Records, Sheet
 from ragpipe.readers.wrapping import on_one_line, splits_japanese, unbroken
 from ragpipe.records import CONTENTS, Document, Failure
@@ -57,9 +58,9 @@ class OpenSheet:
                 caption = self._add_loose(region.rows, following.header)
             elif is_text:
                 for row in region.header.rows:
-                    self._add(row, lines.line(lines.plain(self._shown(row).own)), literal=True)
+                    self._add(row, line(plain(self._shown(row).own)), literal=True)
                 for row in region.rows:
-                    self._add(row, lines.line(lines.labelled(self._shown(row), region.header)), literal=True)
+                    self._add(row, line(labelled(self._shown(row), region.header)), literal=True)
             else:
                 # Where only the units change, or the header is repeated, the table goes on under its caption.
                 last, first_row = records[-1][0].header if records else None, region.header.rows[0]
@@ -96,7 +97,7 @@ class OpenSheet:
             return ()
         if any(cell.boxed for row in found[0].rows if len(row.cells) > 1 for cell in row.cells):
             return ()
-        titles = tuple(lines.line(lines.plain(self._shown(row).own)) for row in found[0].rows)
+        titles = tuple(line(plain(self._shown(row).own)) for row in found[0].rows)
         return titles if sum(map(len, titles)) <= fields.CAPTION_CHARS and not any(map(_LEGEND.match, titles)) else ()
 
     def _add_loose(self, rows: Sequence[Row], below: Header | None) -> tuple[str, ...]:
@@ -110,7 +111,7 @@ class OpenSheet:
             end = index + 1
             self._end_headings(row)
             if is_caption(row) or (text and index + 1 == len(rows) and kind_of(text.strip("()（）")) in (PERIOD, DATE)):
-                text = lines.line(lines.plain(row.own))
+                text = line(plain(row.own))
                 self._add(row, text, literal=True)
                 caption = (*above, text)
             elif not text:
@@ -121,7 +122,7 @@ class OpenSheet:
                     and not has_gap(rows[end - 1], rows[end])
                 ):
                     end += 1
-                for number, values in lines.without_header(rows[index:end]):
+                for number, values in without_header(rows[index:end]):
                     self._add(Row(number, []), values, literal=True)
             elif (level := _level(text, texts[end : end + 1])) and not self._outline.marks:
                 # Numbers that start again further in are those of a part.
