@@ -24,7 +24,7 @@ class Memory:
         """Those that the search under way will ask for, so that a store can count them along with the first ones."""
 
     def unknown(self, kind: Hashable, keys: Iterable[K]) -> list[K]:
-        kept = self._kinds.setdefault(kind, {})
+        kept = self._kinds.get(kind, {})
         return [key for key in keys if key not in kept]
 
     def each(
@@ -34,9 +34,9 @@ class Memory:
         keys = dict.fromkeys(keys)
         if new := self.unknown(kind, keys):
             found = look_up(new)
-            self._kinds[kind].update(found)
+            self._kinds.setdefault(kind, {}).update(found)
             self.size += size * len(found)
-        kept = self._kinds[kind]
+        kept = self._kinds.get(kind, {})
         return {key: kept[key] for key in keys if key in kept}
 
     def one(self, kind: Hashable, key: Hashable, look_up: Callable[[], V]) -> V:
