@@ -8,8 +8,8 @@ from ragpipe.records import Manifest
 from ragpipe.store import protocol
 from ragpipe.store.protocol import DENSE, SPARSE
 
-# By default the engine stops merging at 256 MB of vectors for each core, and a search goes through every segment.
-_LARGEST_SEGMENT_KB = 16 << 20
+# Of either kind of vector. A merge takes about ten times that in memory, and the engine's default grows with the cores.
+_LARGEST_SEGMENT_KB = 512 << 10
 _NO_GRAPH: dict[str, Any] = {**protocol.GRAPH, "m": 0, "payload_m": 0}
 
 

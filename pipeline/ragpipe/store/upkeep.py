@@ -58,12 +58,11 @@ def remove_leftovers(folder: Folder) -> None:
 
 
 def _left_alone(shard: Path, large: list[str]) -> list[str]:
-    """Of the large segments, those that are twice the size of all that would be merged with them."""
-    sizes, alone = _sizes(shard), []
-    for name in sorted(large, key=sizes.__getitem__, reverse=True):
-        if sizes.pop(name) < 2 * sum(sizes.values()):
-            break
-        alone.append(name)
+    """The large segments from the first that is twice the size of all smaller ones together."""
+    sizes = _sizes(shard)
+    alone, rest = sorted(large, key=sizes.__getitem__), sum(sizes[name] for name in sizes.keys() - large)
+    while alone and sizes[alone[0]] < 2 * rest:
+        rest += sizes[alone.pop(0)]
     return alone
 
 
