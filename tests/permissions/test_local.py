@@ -182,6 +182,43 @@ def test_ignoring_permissions_is_remembered_until_it_is_undone(new_index, docs):
         assert readers_of(index)["roster"] == roster
 
 
+def test_ignoring_permissions_follows_a_rename_but_not_a_move_into_another_folder(index, docs):
+    closed_folder(docs)
+    put(put(docs / "manuals", 0o755) / "manual.md", 0o640)
+    index.ingest(docs / "manuals", model="none", ignore_permissions=True)
+    index.ingest(docs)
+    (docs / "manuals").rename(docs / "guides")
+    index.ingest(docs)
+    index.ingest(docs := docs.rename(docs.with_name("renamed")))
+    assert readers_of(index)["manual"] == "abc-"
+    (docs / "guides").rename(docs / "hr/guides").joinpath("manual.md").chmod(0o644)
+    index.ingest(docs)
+    assert readers_of(index)["manual"] == "a"
+
+
+def test_a_folder_that_is_closed_after_an_export_is_not_published(index, new_index, docs, tmp_path):
+    closed_folder(docs)
+    index.ingest(docs, model="none")
+    index.export(export := tmp_path / "export.jsonl")
+    docs.chmod(0o700)
+    (restored := new_index()).ingest(export, model="none")
+    assert restored.ingest(docs).published == []
+    assert readers_of(restored) == {}
+
+
+def test_an_emptied_folder_keeps_its_documents_only_for_those_whom_it_lets_in(index, docs, tmp_path):
+    put(docs / "notice.md", 0o644)
+    index.ingest(docs, model="none")
+    away = (docs / "notice.md").rename(tmp_path / "notice.md")
+    for mode, expected in ((0o755, {"notice": "abc-"}), (0o700, {})):
+        docs.chmod(mode)
+        assert index.ingest(docs).removed == 0
+        assert readers_of(index) == expected
+    away.rename(put(docs, 0o755) / "notice.md")
+    index.ingest(docs)
+    assert readers_of(index) == {"notice": "abc-"}
+
+
 def test_exports_copies_and_reindex_keep_them(index, new_index, docs, tmp_path):
     closed_folder(docs)
     expected = {"notice": "abc-", "roster": "a"}

@@ -101,9 +101,9 @@ def _summary(report: IngestReport, *, dry_run: bool) -> Iterator[str]:
     failed = f", {len(report.failed):,} failed" if report.failed else ""
     yield f"Documents: {_counted(report)}{failed}. Chunks: {report.chunks:,} written, {report.embedded:,} embedded."
     if report.limited:
-        changed = f" The permissions of {report.permissions_changed:,} have changed." * bool(report.permissions_changed)
-        files = "1 file" if report.limited == 1 else f"{report.limited:,} files"
-        yield f"{files} can be opened, and found, only by some accounts.{changed} See: ragpipe why"
+        yield f"{_kinds({'files': report.limited})} can be opened, and found, only by some accounts. See: ragpipe why"
+    if report.permissions_changed:
+        yield f"The permissions of {_kinds({'files': report.permissions_changed})} have changed."
     if report.published:
         remedy = "To keep them closed: --respect-permissions"
         yield f"Private paths that naming makes searchable by everyone: {_first(report.published)}. {remedy}"

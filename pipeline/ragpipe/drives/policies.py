@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ragpipe.drives import names
 from ragpipe.drives.protocol import Drive, DriveError, Entry
 from ragpipe.permissions.policy import OPEN_TO_ALL, Permissions, Policy, Rule, Unknown
@@ -48,7 +50,7 @@ class PolicyReader:
                 if error.cause == "unmounted":
                     raise
                 rules = [Rule("folder", Unknown(f"a link leads there, and {error}"), folder.rpartition("/")[2])]
-            self._around_targets[folder] = rules
+            self._around_targets[folder] = [replace(rule, name=f"{rule.name}, through a link") for rule in rules]
         return self._around_targets[folder]
 
     def _policy(self, entry: Entry, own: Permissions | DriveError) -> Policy:

@@ -32,11 +32,16 @@ class Carried(NamedTuple):
 def records(store: Store) -> Iterator[dict[str, Any]]:
     """The first record also carries what is remembered of paths and held files."""
     notes = store.notes()
-    listed = Roots(notes, store.home).listed(as_stored=False)
+    roots = Roots(notes, store.home)
+    listed = roots.listed(as_stored=False)
     named = HasId(tuple(bookkeeping.entry_id(paths.portable(path, store.home)) for path in listed))
     entries = bookkeeping.file_entries(store, named) if listed else ()
     earlier_exports = {paths.absolute(entry.path, store.home) for entry in entries if entry.imported}
     remembered = {path: options for path, options in listed.items() if options or path not in earlier_exports}
+    for path in remembered:
+        if roots[path].was_shared:
+            # If it is closed later, the restored index must not take it for a private folder, and publish it.
+            remembered[path] = {"ignore_permissions": False} | remembered[path]
     held = [hold | {"path": paths.absolute(hold["path"], store.home)} for hold in notes.get(holds.NOTE, ())]
     times = {e.path: e.modified for e in bookkeeping.file_entries(store, points.looked_up("kind", ["dated file"]))}
     unsent = _stated(paths=remembered, held=held)

@@ -57,6 +57,8 @@ class Posix(msgspec.Struct, frozen=True, cache_hash=True, omit_defaults=True, ta
         if mine := [(bits & mask & needed, gid) for gid, bits in groups if gid in who.gids]:
             granted, gid = max(mine)
             return _verdict(granted, "its ACL" if self.groups else mode, "the group {}", f"gid {gid}")
+        if not (self.groups or (mask | self.mode) & needed):
+            return _verdict(0, mode, "all but its owner {}", f"uid {self.owner}")
         others = "those whom its ACL does not name" if self.groups else "those outside the group {}"
         return _verdict(self.mode & needed, mode, others, f"gid {self.group}")
 

@@ -164,14 +164,23 @@ class Roots(Mapping[str, Root]):
                 self._set(path, replace(root, options=options))
 
     def move(self, old: str, new: str) -> None:
-        """The options of `old`, and of all within it, now apply at `new` too."""
+        """The options of `old`, and of all within it, now apply at `new` too.
+
+        In another folder it is under that folder's permissions, which no one has asked to ignore.
+        """
+        stays = old.rpartition("/")[0] == new.rpartition("/")[0]
+        enters_a_root = not stays and any(folder in self._roots for folder in enclosing(new)[:-1])
         inherited = self.at(new).options
         needed = {name: value for name, value in self.at(old).options.items() if inherited.get(name) != value}
         for path in self.within(old):
             target = new + path[len(old) :]
             there = self.get(target, Root())
-            options = self[path].options | (needed if path == old else {}) | there.options
-            moved = replace(self[path], options=options, spellings=(target,), on_purpose=there.on_purpose)
+            options = self[path].options | (needed if path == old else {})
+            if enters_a_root and options.get("ignore_permissions"):
+                del options["ignore_permissions"]
+            moved = replace(
+                self[path], options=options | there.options, spellings=(target,), on_purpose=there.on_purpose
+            )
             self._set(target, replace(moved, missing=False, moved_from=old if path == old else ""))
 
     def forget(self, under: str, drives: paths.Drives) -> None:

@@ -4,6 +4,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ragpipe.drives.policies import PolicyReader
@@ -14,6 +15,7 @@ from ragpipe.ingest.files.paths import Drives
 from ragpipe.ingest.files.roots import Roots
 from ragpipe.ingest.files.walking import Found
 from ragpipe.ingest.session import Session
+from ragpipe.permissions.policy import OPEN_TO_ALL, Policy
 from ragpipe.records import Access
 from ragpipe.schema.bookkeeping import FileEntry, enclosing
 
@@ -181,7 +183,8 @@ def _unmounted(
             why = "it is missing or empty, like a drive that is not mounted, so nothing was removed"
             command = f"ragpipe delete --source {shlex.quote(folder)} {session.store.options}"
             error = DriveError("unmounted", f"{why}. To remove it on purpose: {command}")
-            unmounted[folder] = Found(Entry(folder, folder.rpartition("/")[2], "folder"), root, error=error)
+            entry, policy = Entry(folder, folder.rpartition("/")[2], "folder"), _policy_now(drives, roots, folder)
+            unmounted[folder] = Found(entry, root, error=error, policy=policy)
         if top := roots.at(root).top:
             # One that is away, or cannot be entered, is still a mount point.
             now = {top + tail for tail in roots[top].mounts} - inside | {
@@ -189,6 +192,18 @@ def _unmounted(
             }
             roots.change(top, mounts=tuple(sorted(path[len(top) :] for path in now)))
     return unmounted
+
+
+def _policy_now(drives: Drives, roots: Roots, folder: str) -> Policy:
+    """Its files may have been moved away and the folder closed, which hides the documents that are kept."""
+    settings = roots.at(folder)
+    if not (settings.top and roots[settings.top].was_shared) or settings.options.get("ignore_permissions"):
+        return OPEN_TO_ALL
+    reader = PolicyReader(drives.of(folder), settings.top, share_readers=settings.options.get("share_readers", ()))
+    for nearest in reversed(enclosing(folder)[len(enclosing(settings.top)) - 1 :]):
+        with suppress(DriveError):
+            return reader.of_folder(nearest)
+    return OPEN_TO_ALL
 
 
 def _is_bare(drives: Drives, folder: str) -> bool:
