@@ -1,13 +1,12 @@
 """What a sheet shows besides its values. The values come from calamine, which gives none of this."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from ragpipe.readers.tables.grid import PLAIN, Look
 
 
-@dataclass(frozen=True, slots=True)
-class Style:
+class Style(NamedTuple):
     look: Look = PLAIN
     borders: int = 0
     """The sides that are drawn, as in `tables.boxes`."""
@@ -20,6 +19,9 @@ class Style:
     """Or set to the right, so that spaces before its text are no indent."""
     centred_across: bool = False
     """Its text is centred over the empty cells to its right, as if they were merged."""
+
+
+UNSTYLED = Style()
 
 
 @dataclass(frozen=True, slots=True)

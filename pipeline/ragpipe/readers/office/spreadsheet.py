@@ -18,7 +18,7 @@ from ragpipe.readers.formats import Encrypted, Item
 from ragpipe.readers.metadata import shown
 from ragpipe.readers.office import notation, xlsx
 from ragpipe.readers.office.drawings import Figures
-from ragpipe.readers.office.layout import Layout, Style
+from ragpipe.readers.office.layout import UNSTYLED, Layout
 from ragpipe.readers.office.number_formats import is_code, shown_number
 from ragpipe.readers.office.package import Package, is_legacy
 from ragpipe.readers.options import ReadOptions
@@ -33,7 +33,6 @@ _DIGITS = 15
 _DEFAULT_NAME = re.compile(r"(?:sheet|シート) ?\d*", re.I)
 _KINDS = (SheetTypeEnum.WorkSheet, SheetTypeEnum.ChartSheet)
 _ONE_CHOICE = re.compile(r"(?:\w[.．] ?)?\w{1,8}")
-_UNSTYLED = Style()
 _INVISIBLE = ";;;"
 
 
@@ -110,7 +109,7 @@ def _sheet(name: str, layout: Layout, options: ReadOptions) -> Sheet:
     cells: dict[tuple[int, int], Cell] = {}
     texts = {at: text for at, text in layout.texts.items() if text.strip()}
     for (row, column), stored in ((layout.values or {}) | texts).items():
-        style = layout.styles.get(row, {}).get(column, _UNSTYLED)
+        style = layout.styles.get(row, {}).get(column, UNSTYLED)
         if style.face and (row, column) not in texts and isinstance(stored, str):
             stored = notation.in_font(stored, style.face)
         value, text = _value(stored, style.number_format)

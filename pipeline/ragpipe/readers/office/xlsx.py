@@ -1,13 +1,13 @@
 """The layout of an xlsx workbook's sheets."""
 
 import re
-from collections.abc import Collection
-from functools import cache
+from collections.abc import Collection, Iterator
+from functools import cache, lru_cache
 
 from lxml import etree
 
 from ragpipe.readers.office import notation, sparse
-from ragpipe.readers.office.layout import Filter, Layout, Style
+from ragpipe.readers.office.layout import UNSTYLED, Filter, Layout, Style
 from ragpipe.readers.office.number_formats import BUILT_IN
 from ragpipe.readers.office.package import Element, Package, attribute, child, is_on, tag
 from ragpipe.readers.office.sheet_drawings import read_drawings
@@ -38,12 +38,17 @@ class Layouts:
             for sheet in workbook.iterfind("{*}sheets/{*}sheet")
             if (link := links.get(attribute(sheet, "id")))
         }
-        self._styles = _Styles(next(map(package.xml, package.related(main, "styles")), etree.Element("none")))
+        self._styles = {
+            str(index): style
+            for part in package.related(main, "styles")
+            for index, style in enumerate(_styles(package.xml(part)))
+            if style != UNSTYLED
+        }
+        struck = any(style.struck for style in self._styles.values())
         self._rich = {
             str(index): runs
             for part in package.related(main, "sharedStrings")
-            if self._styles.strikes
-            or re.search(rb"strike|vertAlign|Symbol|Wingdings", package.read(package.member(part)))
+            if struck or re.search(rb"strike|vertAlign|Symbol|Wingdings", package.read(package.member(part)))
             for index, item in enumerate(package.xml(part))
             if (runs := _runs(item))
         }
@@ -87,12 +92,11 @@ class Layouts:
         return layout
 
     def _read_row(self, row: Element, number: int, layout: Layout, filled: list[tuple[int, int]]) -> None:
-        styles = {}
+        styles, style_of = {}, self._styles.get
         column = -1
         for cell in row:
-            letters = cell.get("r", "").rstrip("0123456789")
-            column = _column(letters) if letters else column + 1
-            if style := self._styles[cell.get("s", "0")]:
+            column = _column(address.rstrip("0123456789")) if (address := cell.get("r")) else column + 1
+            if style := style_of(cell.get("s", "0")):
                 styles[column] = style
             if not len(cell):
                 continue
@@ -136,6 +140,7 @@ def _column(letters: str) -> int:
     return sum((ord(letter) - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters[:3]))) - 1
 
 
+@lru_cache(maxsize=16_384)
 def _address(reference: str) -> tuple[int, int]:
     match = re.match(r"\$?([A-Z]{1,3})\$?(\d+)", reference)
     return (int(match[2]) - 1, _column(match[1])) if match else (-1, -1)
@@ -174,40 +179,40 @@ def _runs(item: Element) -> _Runs:
     return runs
 
 
-class _Styles(dict[str, Style | None]):
-    """Each style by its number, or None for a plain one. A workbook uses few of those that it lists."""
+def _styles(root: Element) -> Iterator[Style]:
+    def listed(name: str) -> dict[str, Element]:
+        return {str(index): item for index, item in enumerate(root.iterfind(f"{{*}}{name}s/{{*}}{name}"))}
 
-    def __init__(self, root: Element) -> None:
-        def listed(path: str) -> dict[str, Element]:
-            return {str(index): item for index, item in enumerate(root.iterfind(path))}
-
-        self._fonts, self._fills, self._borders = (listed(f"{{*}}{n}s/{{*}}{n}") for n in ("font", "fill", "border"))
-        self._listed = listed("{*}cellXfs/{*}xf")
-        formats = root.iterfind("{*}numFmts/{*}numFmt")
-        self._codes = BUILT_IN | {int(item.get("numFmtId")): item.get("formatCode", "") for item in formats}
-        self.strikes = any(map(is_on, root.iterfind("{*}fonts/{*}font/{*}strike")))
-
-    def __missing__(self, key: str) -> Style | None:
-        style = self._style(self._listed[key]) if key in self._listed else Style()
-        self[key] = None if style == Style() else style
-        return self[key]
-
-    def _style(self, style: Element) -> Style:
-        font = {tag(item): item for item in self._fonts.get(style.get("fontId"), ())}
-        sides = (side for side in self._borders.get(style.get("borderId"), ()) if side.get("style", "none") != "none")
-        code, face = self._codes.get(int(style.get("numFmtId", 0)), ""), attribute(font.get("name"))
-        alignment = child(style, "alignment")
-        across = attribute(alignment, "horizontal")
-        return Style(
-            Look(_colour(self._fills.get(style.get("fillId"))), is_on(font.get("b"))),
-            sum({_SIDES.get(tag(side), 0) for side in sides}),
-            is_on(font.get("strike")),
+    fonts = {key: _font(font) for key, font in listed("font").items()}
+    fills = {key: _colour(fill) for key, fill in listed("fill").items()}
+    borders = {
+        key: sum({_SIDES.get(tag(side), 0) for side in border if side.get("style", "none") != "none"})
+        for key, border in listed("border").items()
+    }
+    codes = BUILT_IN | {int(item.get("numFmtId")): item.get("formatCode", "") for item in listed("numFmt").values()}
+    for style in root.iterfind("{*}cellXfs/{*}xf"):
+        bold, struck, face = fonts.get(style.get("fontId"), (False, False, ""))
+        code = codes.get(int(style.get("numFmtId", 0)), "")
+        # Of a style's parts only the first, its alignment, has these.
+        alignment = style[0] if len(style) else {}
+        across = alignment.get("horizontal", "")
+        yield Style(
+            Look(fills.get(style.get("fillId"), ""), bold),
+            borders.get(style.get("borderId"), 0),
+            struck,
             "" if code == "General" else code,
-            float(attribute(alignment, "indent") or 0) if across in ("left", "") else 0,
-            face if notation.is_symbolic(face) else "",
+            float(alignment.get("indent") or 0) if across in ("left", "") else 0,
+            face,
             across in ("center", "right"),
             across == "centerContinuous",
         )
+
+
+def _font(font: Element) -> tuple[bool, bool, str]:
+    """Whether it is bold, whether it is struck out, and its name if it is one of symbols."""
+    settings = {tag(item): item for item in font}
+    face = attribute(settings.get("name"))
+    return is_on(settings.get("b")), is_on(settings.get("strike")), face if notation.is_symbolic(face) else ""
 
 
 def _colour(fill: Element) -> str:

@@ -19,14 +19,14 @@ class _Walls:
         self._borders = borders
         self._upright: dict[int, list[int]] = {}
         self._level: dict[int, set[int]] = {}
-        self._first_level: dict[int, int] = {}
         for row, sides in sorted(borders.items()):
             lefts = {column for column, drawn in sides.items() if drawn & LEFT}
             self._upright[row] = sorted(lefts | {column + 1 for column, drawn in sides.items() if drawn & RIGHT})
             for line, side in ((row, TOP), (row + 1, BOTTOM)):
-                columns = {column for column, drawn in sides.items() if drawn & side}
-                self._level.setdefault(line, set()).update(columns)
-                self._first_level |= dict.fromkeys(columns - self._first_level.keys(), line)
+                self._level.setdefault(line, set()).update([at for at, drawn in sides.items() if drawn & side])
+        self._first_level: dict[int, int] = {}
+        for line in sorted(self._level, reverse=True):
+            self._first_level |= dict.fromkeys(self._level[line], line)
 
     def surround(self, cell: Cell) -> bool:
         return self._borders.get(cell.top, {}).get(cell.left) == _ALL

@@ -17,6 +17,7 @@ class Look(NamedTuple):
 
 
 PLAIN = Look()
+_LEFT = attrgetter("left")
 
 
 @dataclass(slots=True, eq=False)
@@ -71,7 +72,7 @@ def rows_of(cells: Iterable[Cell]) -> list[Row]:
     rows: list[Row] = []
     for number in sorted(starting):
         hanging = [cell for cell in rows[-1].cells if cell.bottom > number] if rows else []
-        rows.append(Row(number, sorted(hanging + starting[number], key=attrgetter("left"))))
+        rows.append(Row(number, sorted(hanging + starting[number], key=_LEFT)))
     return rows
 
 

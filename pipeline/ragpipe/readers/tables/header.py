@@ -42,6 +42,7 @@ class Header:
         """The leaves that stand over figures."""
         self.edges = {edge for cell in self._cells for edge in (cell.left, cell.right)}
         """Where its cells, and those of the first rows under it, start and end."""
+        self._over_spans: dict[tuple[int, int], list[Cell]] = {}
         self._labels: dict[tuple[int, int], str] = {}
 
     def over(self, cell: Cell) -> list[Cell]:
@@ -49,8 +50,11 @@ class Header:
         above = self._over.get(cell.left, [])
         if cell.right - cell.left == 1:
             return above
-        others = {item for column in range(cell.left + 1, cell.right) for item in self._over.get(column, ())}
-        return above if others <= set(above) else [item for item in above if item.right >= cell.right]
+        span = cell.left, cell.right
+        if span not in self._over_spans:
+            beside = any(cell.left < item.left < cell.right for item in self._cells)
+            self._over_spans[span] = [item for item in above if item.right >= cell.right] if beside else above
+        return self._over_spans[span]
 
     def label(self, cell: Cell) -> str:
         span = cell.left, cell.right
