@@ -141,3 +141,8 @@ def test_a_line_above_a_table_of_words_is_its_caption_only_if_it_says_so(files, 
 def test_the_contents_on_a_cover_are_no_headings(files):
     document = files.one("a.html", "<p><b>1. 研修の報告</b><p><b>2. 質問への回答</b><p>公開の可否を選ぶ。")
     assert files.locate(document, "公開")[0] == ()
+
+
+def test_a_numbered_line_heads_a_list_only_up_to_the_next_number(files):
+    document = files.one("a.html", "<p>1. 報告<p>・道路<p>・花火<p>2. 連絡<p>・回覧<p>作成 総務部")
+    assert (files.locate(document, "花火")[0], files.locate(document, "総務部")[0]) == (("1. 報告",), ())

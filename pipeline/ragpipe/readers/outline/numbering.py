@@ -29,6 +29,7 @@ _NUMBER = re.compile(
 )
 _SIGN = re.compile(r"([■□◆◇●▼▶])\s*\w.*|(【)[^【】]+】|([＜<〈《])[^<>＜＞]+[＞>〉》]|([(（])[^\d()（）]{4,}[)）]")
 _NAME = re.compile(r"(?=(?:.*?[^\W\d]){2})[^。|\t\n]{2,60}(?<![、，,:：])(?<!ます)(?<!です)(?<!こと)")
+_BULLETS = ("・", "•", "●", "○", "- ")
 _LARGER = 1.15
 _OPEN_SERIES = 8
 
@@ -80,10 +81,12 @@ def unmarked_headings(blocks: Sequence[Block]) -> dict[int, Number]:
         if mark.style == "(" and not (stands_out or following.table or "。" in following.text):
             # Brackets are as often around a remark, or the choices of a form.
             continue
+        # Over a mere list, a line is a heading only if the next number shows where it ends.
+        heads_list = mark.value and Number(mark.style, mark.value + 1) in known and following.text.startswith(_BULLETS)
         if (
             in_series
             and (not in_list or (stands_out and mark.value))
-            and (stands_out or has_parts or _has_text(blocks, index, found))
+            and (stands_out or has_parts or heads_list or _has_text(blocks, index, found))
         ):
             found[index] = mark
     # Where none of a series but the last has anything under it, the series is a list, such as a cover's contents.
