@@ -7,6 +7,7 @@ import pytest
 
 from kit import write
 from ragpipe import Caller, Index
+from ragpipe.search import searcher
 from ragpipe.store import idf, memory, shard
 from ragpipe.store.shard import Shard
 
@@ -38,6 +39,16 @@ def test_each_caller_gets_what_a_first_search_would_give_also_after_writes(new_i
                     patch.setattr(Shard, "memory", lambda *_: memory.Memory())
                     expected = answer(index, query, **options)
                 assert answer(index, query, **options) == expected
+
+
+def test_a_copy_that_is_withdrawn_while_the_query_is_embedded_is_not_named(new_index, tmp_path, monkeypatch):
+    index, ranker = new_index(), searcher._Search.ranker
+    for name in ("a", "b", "c"):
+        write(tmp_path / "docs" / f"{name}.md", "# 旅費\n\n宿泊費の上限を定める。")
+    index.ingest(tmp_path / "docs", model="none")
+    gone, kept = index.search("宿泊費", 1).hits[0].copies
+    monkeypatch.setattr(searcher._Search, "ranker", lambda *arguments: (index.delete(gone), ranker(*arguments))[1])
+    assert index.search("宿泊費", 1).hits[0].copies == (kept,)
 
 
 def test_a_passage_is_read_once_until_too_much_is_kept(new_index, monkeypatch):

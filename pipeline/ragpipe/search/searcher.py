@@ -72,6 +72,8 @@ class _Search:
     def select(self, ranker: Ranker, wanted: int) -> tuple[Ranking, list[Choice], list[str]]:
         """The ranking, the hits that are chosen from it, and hints."""
         query, options = self.query, self.options
+        # The index may have changed while the query was being embedded.
+        self.scope.memory = self.visible.memory = self.visible.store.memory(self.visible.visible)
         phrases, excluded = query.phrases, query.excluded
         written = [word.written for word in query.words]
         if options["drop_unmatched_phrases"]:

@@ -102,8 +102,8 @@ class Versions:
         holders = self._visible.holders(chain.from_iterable(wanted.values()), _MOST_CHUNKS)
         memory, found = self._visible.memory, {}
         for file, keywords in wanted.items():
-            chunks = {c.id: c for key in keywords for c in holders[key] if c.is_file or c.source != file.source}
-            starts = memory.each("start", chunks, lambda new: {id: _start(chunks[id]) for id in new})  # noqa: B023
+            chunks = dict.fromkeys(c for key in keywords for c in holders[key] if c.is_file or c.source != file.source)
+            starts = memory.each("start", chunks, lambda new: {chunk: _start(chunk) for chunk in new})
             edition, family = _family(file.source, tuple(starts.values()))
             found[file] = edition, memory.one("history", (family, self._today), partial(self._history_of, family))
         return found

@@ -128,8 +128,9 @@ class Shard:
         return [p for p in found if not (chunks_only and p.id.startswith(protocol.BOOKKEEPING_IDS))], following
 
     def memory(self, visible: filters.Filter) -> Memory:
-        is_universal = isinstance(visible, filters.Visible) and self._admits_every_chunk(visible)
-        return self._memories.of(visible.open if is_universal else visible, self._count)  # type: ignore[union-attr]
+        if isinstance(visible, filters.Visible) and self._admits_every_chunk(visible):
+            visible = visible.open
+        return self._memories.of(visible, self._count)
 
     def search(self, retrievers: Sequence[Retriever], *, idf_is_right: bool) -> list[Scored]:
         """`idf_is_right`: the shard holds no deleted or overwritten chunk, which the engine's own IDF would count."""
