@@ -1,5 +1,7 @@
 import quopri
 
+from ragpipe import Index
+
 RULES = """\
 :acl: hr
 
@@ -62,3 +64,12 @@ def test_a_web_archive_gives_its_frames_and_keeps_its_restriction(files):
     saved = (files.folder / "a.mht").read_bytes().replace(b"<p>", b"<p=\n>")
     assert [files.text("a.mht", saved.replace(b"\n", end)) for end in (b"\r", b"  \r\n")] == [document.text] * 2
     assert "damaged" in files.refusal("a.mht", "Subject: a\n\nno page")
+
+
+def test_a_file_that_is_cut_short_says_so(files, tmp_path):
+    whole = 'Content-Type: multipart/related; boundary="b"\n\n--b\nContent-Type: text/html\n\n<p>Rules.</p>\n--b--\n'
+    names = {"whole.mht": whole, "whole.eml": whole, "cut.mht": whole[:-7], "cut.eml": whole[:-7], "none.mht": "x: y"}
+    with Index.open(tmp_path / "index") as index:
+        index.ingest([files.write(name, text) for name, text in names.items()], model="none")
+        unread = {file.source: file.unread for file in index.files() if file.unread}
+    assert unread == {"cut.mht": ("cut-off ends",), "cut.eml": ("cut-off ends",), "none.mht": ("all of it",)}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from email import message_from_bytes, policy
+from email import errors, message_from_bytes, policy
 from email.header import decode_header
 from email.message import Message
 from pathlib import Path
@@ -18,7 +18,7 @@ from ragpipe.readers.metadata import gather
 from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.outline import Outline
 from ragpipe.readers.text import add_text
-from ragpipe.records import Document
+from ragpipe.records import Document, Unread
 
 SEALED = "it is encrypted or sealed; save a readable copy from your mail program"
 
@@ -33,7 +33,14 @@ _REPLY = re.compile(r"\s*(?:re|返信)\s*[:：]", re.I)
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Item]:
-    yield from items(load(path), options, path.stat().st_size)
+    yield from items(message := load(path), options, path.stat().st_size)
+    yield from missing_end(message)
+
+
+def missing_end(message: Message) -> Iterator[Unread]:
+    """A mail program shows what there is of a mail that was cut short, so that is read too."""
+    if any(isinstance(defect, errors.CloseBoundaryNotFoundDefect) for defect in message.defects):
+        yield Unread("cut-off ends", 1)
 
 
 def load(path: Path) -> Message:

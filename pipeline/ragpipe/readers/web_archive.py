@@ -13,7 +13,7 @@ from ragpipe.records import Unread
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Item]:
-    parts = list(mail.load(path).walk())
+    parts = list((archive := mail.load(path)).walk())
     pages = []
     for part in parts:
         if part.get_content_type() == "text/html" and isinstance(data := part.get_payload(decode=True), bytes):
@@ -24,5 +24,6 @@ def read(path: Path, options: ReadOptions) -> Iterator[Item]:
     for document in html.document("\n".join(pages), options, path.stem):
         # The page's lines are not those of the file.
         yield replace(document, sections=tuple(replace(section, line=0) for section in document.sections))
+    yield from mail.missing_end(archive)
     if pictures := sum(part.get_content_maintype() == "image" for part in parts):
         yield Unread("pictures", pictures)

@@ -33,7 +33,8 @@ def stored(store: Store) -> Iterator[FileInfo]:
         modified = datetime.fromtimestamp(entry.modified, UTC).isoformat("T", "seconds") if entry.modified > 0 else None
         described = entry.source, paths.absolute(entry.path, store.home), entry.state, entry.documents, entry.chunks
         problems = tuple(filter(None, (entry.obstacle, entry.password, *entry.problems)))
-        yield FileInfo(*described, modified, entry.recognised, problems, tuple(entry.unread))
+        unread = tuple(entry.unread) or ("all of it",) * entry.name_only
+        yield FileInfo(*described, modified, entry.recognised, problems, unread)
 
 
 def paths_of(store: Store, sources: Sequence[str], tenant: str | None) -> dict[str, str]:
