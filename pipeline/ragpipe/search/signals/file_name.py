@@ -19,6 +19,7 @@ _SUFFIX = re.compile(r".\.[0-9A-Za-z]{2,5}$")
 _AROUND_A_NAME = ' 　"「」'
 _WHOLE_NAME = 2.0
 _MOST_NAMESAKES = 200
+_FIRST_LETTERS = 4
 
 
 def measure(pool: Pool) -> dict[str, float]:
@@ -57,8 +58,9 @@ def _by_words(pool: Pool) -> dict[str, float]:
     fits: dict[str, float] = {}
     firsts: dict[str, str] = {}
     chunks = [*pool.leaders(), *pool.opening_chunks]
-    typed = pool.query.sought.strip(_AROUND_A_NAME).casefold()
-    for chunk in _namesakes(pool) if any(typed in chunk.source.casefold() for chunk in chunks) else ():
+    # Most queries are no file's name, so it is looked up only if some path has its first letters.
+    start = pool.query.sought.strip(_AROUND_A_NAME).casefold()[:_FIRST_LETTERS]
+    for chunk in _namesakes(pool) if any(start in chunk.source.casefold() for chunk in chunks) else ():
         fits[chunk.source], firsts[chunk.source] = 1.0 if wants_a_form else _NO_FORM_ASKED, chunk.id
     for chunk in chunks:
         if chunk.source and chunk.source not in fits:
