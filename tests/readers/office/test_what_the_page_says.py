@@ -297,3 +297,26 @@ def test_a_line_numbered_in_two_parts_heads_a_list(files):
     for text in ("1.1 課題", "記入漏れ", "承認の遅れ", "1.2 効果", "集計の自動化", "紙の削減"):
         document.add_paragraph(text)
     assert files.locate(files.one("a.docx", document), "紙の削減")[0] == ("1.2 効果",)
+
+
+def test_a_text_box_over_a_table_stands_after_it(files):
+    document = docx.Document()
+    table = document.add_table(2, 2)
+    for cell, text in zip((*table.rows[0].cells, *table.rows[1].cells), ("品名", "数量", "机", "2"), strict=True):
+        cell.text = text
+    table.cell(0, 0)._tc.append(parse_xml(f"<w:p {NAMESPACES}>{old_shape('', TEXT_BOX)}</w:p>"))
+    assert files.text("a.docx", document) == "品名 | 数量\n品名: 机 | 数量: 2\n控え"
+
+
+def test_the_number_of_a_slide_is_no_text(files):
+    deck, slide = slide_with(("概要", 20, 20, 32))
+    number = f'<a:fld {nsdecls("a")} id="1" type="slidenum"><a:t>&lt;number&gt;</a:t></a:fld>'
+    slide.shapes[0].text_frame.paragraphs[0]._p.append(parse_xml(number))
+    assert files.text("a.pptx", deck) == "概要"
+
+
+@pytest.mark.parametrize(("number", "text"), [(1234, "001234.00"), (-1.5, "-000001.50"), (1234567.891, "1234567.89")])
+def test_a_number_with_decimals_is_padded_as_its_format_says(files, number, text):
+    book = files.workbook([[number]])
+    book.active["A1"].number_format = "000000.00"
+    assert files.text("a.xlsx", book) == text

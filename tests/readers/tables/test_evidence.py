@@ -146,3 +146,9 @@ def test_the_contents_on_a_cover_are_no_headings(files):
 def test_a_numbered_line_heads_a_list_only_up_to_the_next_number(files):
     document = files.one("a.html", "<p>1. 報告<p>・道路<p>・花火<p>2. 連絡<p>・回覧<p>作成 総務部")
     assert (files.locate(document, "花火")[0], files.locate(document, "総務部")[0]) == (("1. 報告",), ())
+
+
+def test_the_last_of_a_list_of_sentences_is_no_caption(files):
+    rows = (f"品目{number}|{number}00|{number}50" for number in range(1, 40))
+    document = files.one("a.html", f"<p>(1) 出荷前に使う。<p>(2) 安全基準に準ずる</p>{html('|前期|当期', *rows)}")
+    assert files.locate(document, "品目39")[0] == ()

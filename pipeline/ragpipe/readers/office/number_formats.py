@@ -45,6 +45,8 @@ def shown_number(number: float, code: str) -> str | None:
     if abs(value) >= 10**15:
         return None
     value = value.quantize(Decimal(1).scaleb(-min(len(fraction), 12)), ROUND_HALF_UP)
+    if whole.startswith("00") and "," not in whole:
+        return f"{before}{value:0{len(pattern.rstrip(',')) + (value < 0)}f}{after}"
     if is_bare:
         # A computed rate is stored with fifteen digits, and the sheet shows three.
         return None if value == Decimal(f"{number:.15g}") else f"{value + 0:f}"

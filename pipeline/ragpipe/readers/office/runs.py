@@ -32,6 +32,8 @@ def _text(run: Element, before: str) -> str:
     name = tag(run)
     if name == "br":
         return "\n"
+    if name == "fld" and run.get("type") == "slidenum":
+        return ""
     if name not in ("r", "fld"):
         return "".join(map(office_math, run.iter("{*}oMath")))
     text, settings = run.findtext("{*}t") or "", child(run, "rPr")

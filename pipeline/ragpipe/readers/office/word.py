@@ -24,7 +24,7 @@ from ragpipe.readers.wrapping import unbroken
 from ragpipe.records import Hidden
 
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
-_ATTACHED = {"txbxContent", "footnoteReference", "endnoteReference"}
+_NOTES = {"footnoteReference", "endnoteReference"}
 _CANVASES = {"wpc", "wgp"}
 _SHAPES = {"inline", "anchor", "shape", "rect", "roundrect", "oval", "group"}
 _INVISIBLE = re.compile(r"visibility\s*:\s*hidden")
@@ -117,6 +117,8 @@ class _Body:
             for part in package.related(main, "footnotes", "endnotes")
             for note in package.xml(part)
         }
+        self._floating: list[Block] | None = None
+        """While a table is read, the text boxes that are anchored in its cells."""
         self.hidden = 0
         """The number of paragraphs whose hidden text was left out."""
 
@@ -183,13 +185,21 @@ class _Body:
             elif name in FIGURES:
                 paragraph.attached += self._figures.read(self.part, item)
             elif name in _CANVASES:
-                paragraph.attached += self._canvas(item, base)
-            elif name in _ATTACHED:
+                self._hang(self._canvas(item, base), paragraph)
+            elif name == "txbxContent":
+                self._hang(self._attached(item), paragraph)
+            elif name in _NOTES:
                 paragraph.attached += self._attached(item)
             elif name in _SHAPES and _is_switched_off(item) and not self._options.include_hidden:
                 paragraph.hides = paragraph.hides or item.find(".//{*}t") is not None
             elif name not in UNREAD:
                 self._gather(item, base, font, paragraph)
+
+    def _hang(self, blocks: Iterator[Block], paragraph: _Paragraph) -> None:
+        """A box that floats over a table stands after it. In a cell it would become a part of a label or a value."""
+        floating, self._floating = self._floating, None
+        (paragraph.attached if floating is None else floating).extend(blocks)
+        self._floating = floating
 
     def _attached(self, element: Element) -> Iterator[Block]:
         """A text box, or the note that a mark refers to."""
@@ -225,6 +235,10 @@ class _Body:
             for row in rows:
                 yield from self.blocks(row)
             return
+        outer = self._floating
+        floating = self._floating = [] if outer is None else outer
         table = Table(rows_of(cells_in(element, rows, self._styles, self.blocks)))
+        self._floating = outer
         table.refuse_access_column(self._options.acl_field)
         yield from rows_as_blocks(table)
+        yield from floating if outer is None else ()

@@ -90,7 +90,7 @@ def _lines_above(blocks: Sequence[Block], index: int, headings: Sequence[Heading
             or provision(text)
         ):
             break
-        if _REMARK.match(text) and not _LEADS_IN.fullmatch(text):
+        if (_REMARK.match(text) or (at and _is_next_item(blocks[at - 1].text, text))) and not _LEADS_IN.fullmatch(text):
             break
         if not (states_unit(text) or _PERIOD.fullmatch(text)):
             # Between two tables, a numbered title belongs to the first if that has none above it.
@@ -102,6 +102,12 @@ def _lines_above(blocks: Sequence[Block], index: int, headings: Sequence[Heading
         if _NUMBERED.match(text):
             break
     return lines
+
+
+def _is_next_item(above: str, text: str) -> bool:
+    """Whether it is the last of a list of sentences, though it lacks their full stop."""
+    before, number = number_of(above), number_of(text)
+    return bool(before and above.endswith("。") and number == (before.style, before.value + 1))
 
 
 def _is_title(block: Block, table: Table | None, in_article: bool) -> bool:
