@@ -139,7 +139,7 @@ def _amounts(cells: Sequence[Cell]) -> Iterator[tuple[int, float]]:
 
 def _adds_up(lines: Sequence[Sequence[Cell]], index: int, header: Header | None, edge: int) -> bool:
     """Whether, in some column, a row's figure is the sum of those in the rows that are set in under it."""
-    whole, parts = lines[index], []
+    whole, parts = lines[index], list[Sequence[Cell]]()
     for cells in (lines[at] for at in range(index + 1, len(lines)) if lines[at]):
         name = cells[0]
         if not _is_under(name, whole[0], header, edge):
