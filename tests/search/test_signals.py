@@ -40,6 +40,19 @@ def test_a_query_that_names_a_file_gets_it_above_a_stray_row(folder):
     assert about_more and not any("file" in hit.explanation["signals"] for hit in about_more)
 
 
+def test_a_file_that_matches_only_by_its_path_does_not_fill_the_hits(folder):
+    def sections(text):
+        return "".join(f"## 項目{n}\n\n{text}その{n}。\n\n" for n in range(12))
+
+    others = {f"総務/連絡{n}.txt": f"連絡その{n}。" + "予算。" * (n < 4) for n in range(40)}
+    index = folder(others | {"新人研修制度.md": sections("教材"), "研修/計画.txt": "予算は百万円。"})
+    query = "新人研修制度の予算"
+    assert "docs/研修/計画.txt" not in found(index, query, signal="crowding=0")
+    assert found(index, query)[:3] == ["docs/新人研修制度.md"] * 2 + ["docs/研修/計画.txt"]
+    for answered in ("新人研修制度の教材", "新人研修制度"):
+        assert not any("crowding" in hit.explanation["signals"] for hit in index.search(answered, explain=True).hits)
+
+
 def test_a_signal_needs_only_its_place_in_the_list(new_index, monkeypatch):
     def brevity(pool):
         return {chunk.id: 1 / len(chunk.text) for chunk in pool.leaders()}

@@ -3,13 +3,14 @@
 A signal is one file with a `SIGNAL`, and its line here. The score, `--explain`, `tune` and replay follow from that.
 """
 
-from ragpipe.search.signals import code, file_name, named_document, title, version
+from ragpipe.search.signals import code, file_name, named_document, path_only, title, version
 from ragpipe.search.signals.signal import Signal
 
 SIGNALS: tuple[Signal, ...] = (
     named_document.SIGNAL,
     file_name.SIGNAL,
     version.SIGNAL,
+    path_only.SIGNAL,
     title.SIGNAL,
     code.SIGNAL,
 )
