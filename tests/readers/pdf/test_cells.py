@@ -1,6 +1,6 @@
 """Where a cell ends when its lines say too little, or too much."""
 
-from readers.pdf.pages import FEES, pdf, right, ruled, shaded
+from readers.pdf.pages import FEES, column, pdf, right, ruled, shaded
 
 
 def lines(files, *pages):
@@ -126,3 +126,13 @@ def test_a_corner_with_two_names_on_either_side_of_an_unseen_diagonal(files):
     ]
     page += ruled([("", "21", "22"), ("議会費", "1,981", "1,959"), ("総務費", "5,879", "5,893")])[1:]
     assert lines(files, page)[-1].endswith("総務費 | 21: 5,879 | 22: 5,893")
+
+
+def test_wide_columns_whose_lines_stand_level_are_rows(files):
+    events = ["北山市立中央小学校入学式典", "北山市立中央小学校卒業式典", "北山市立第一中学校入学式典"]
+    dates = [f"{1956 + n}年（昭和{31 + n}年）４月１日" for n in range(3)]
+    names = [f"総務部人事課給与厚生第{n}係" for n in "一二三"]
+    by_column = [*column(*dates), *column(*events, x=220)]
+    by_row = [cell for row in zip(column(*names), column(*events, x=220), strict=True) for cell in row]
+    for left, page in ((dates, by_column), (names, by_row)):
+        assert lines(files, page) == [f"{a} | {b}" for a, b in zip(left, events, strict=True)]

@@ -54,6 +54,7 @@ class Layout:
     figures: list[tuple[str, Any]] = field(default_factory=list)
     """Pictures, SmartArt and embedded files, each as a part and the element in it."""
     hidden_shapes: int = 0
+    shows_zeros: bool = True
     merged: list[tuple[tuple[int, int], tuple[int, int]]] = field(default_factory=list)
     values: dict[tuple[int, int], Any] | None = None
     """Set, with `merged`, where the cells lie too far apart for calamine."""

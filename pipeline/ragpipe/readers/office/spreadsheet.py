@@ -12,6 +12,7 @@ from typing import Any
 
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
+from ragpipe.readers.access_fields import access_name
 from ragpipe.readers.decoding import readable_name
 from ragpipe.readers.embedded import Embedded
 from ragpipe.readers.formats import Encrypted, Item
@@ -19,7 +20,7 @@ from ragpipe.readers.metadata import shown
 from ragpipe.readers.office import notation, xlsx
 from ragpipe.readers.office.drawings import Figures
 from ragpipe.readers.office.layout import UNSTYLED, Layout
-from ragpipe.readers.office.number_formats import is_code, shown_number
+from ragpipe.readers.office.number_formats import in_place_of, is_code, shown_number, shown_text
 from ragpipe.readers.office.package import Package, is_legacy
 from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.outline import Outline
@@ -33,7 +34,6 @@ _DIGITS = 15
 _DEFAULT_NAME = re.compile(r"(?:sheet|シート) ?\d*", re.I)
 _KINDS = (SheetTypeEnum.WorkSheet, SheetTypeEnum.ChartSheet)
 _ONE_CHOICE = re.compile(r"(?:\w[.．] ?)?\w{1,8}")
-_INVISIBLE = ";;;"
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Item]:
@@ -115,9 +115,12 @@ def _sheet(name: str, layout: Layout, options: ReadOptions) -> Sheet:
         value, text = _value(stored, style.number_format)
         if text:
             struck = not layout.texts[row, column].strip() if (row, column) in layout.texts else style.struck
-            struck = struck or (style.number_format == _INVISIBLE and not options.include_hidden)
+            instead = _shown_instead(stored, style.number_format, layout.shows_zeros)
+            concealed = instead == "" and not options.include_hidden and not struck
+            text = instead if instead and not access_name(text, options.acl_field) else text
             indent = style.indent + typed_indent(stored) if isinstance(stored, str) and not style.centred else 0
-            cells[row, column] = Cell(text, row, column, row + 1, column + 1, style.look, value, struck, indent=indent)
+            cell = cells[row, column] = Cell(text, row, column, row + 1, column + 1, style.look, value, indent=indent)
+            cell.struck, cell.concealed = struck or concealed, concealed
     if not options.include_hidden:
         sheet.hidden_rows, sheet.hidden_columns = _hidden_by_hand(layout, cells), layout.hidden_columns
     _annotate(cells, layout)
@@ -166,6 +169,7 @@ def _annotate(cells: dict[tuple[int, int], Cell], layout: Layout) -> None:
         cell = cells.setdefault((row, column), Cell("", row, column, row + 1, column + 1, value=text))
         # A box's linked cell holds only TRUE or FALSE, and a box without words stands before the cell's own.
         own = "" if isinstance(cell.value, bool) else cell.text
+        own, cell.struck = "" if cell.concealed else own, cell.struck and not cell.concealed
         cell.text = text + own if len(text) == 1 else f"{own} {text}".strip()
 
 
@@ -193,6 +197,19 @@ def _merge(cells: dict[tuple[int, int], Cell], layout: Layout) -> None:
     for cell in (cells[at] for at in across - blank):
         while (cell.top, cell.right) in blank:
             cell.right += 1
+
+
+def _shown_instead(stored: Any, number_format: str, shows_zeros: bool) -> str | None:
+    """What a cell's format shows in place of its value, which may be nothing. None where it shows the value."""
+    if not number_format and shows_zeros:
+        return None
+    if isinstance(stored, str):
+        return shown_text(stored.strip(), number_format)
+    if isinstance(stored, bool):
+        return None if shown_text("TRUE", number_format) else ""
+    if isinstance(stored, int | float):
+        return in_place_of(stored, number_format, shows_zeros)
+    return in_place_of(0, number_format, shows_zeros) if stored in (time(), timedelta()) else None
 
 
 def _value(stored: Any, number_format: str) -> tuple[Any, str]:

@@ -56,6 +56,7 @@ class Layouts:
             hidden_rows={row for row, info in sheet.rowinfo_map.items() if info.hidden},
             hidden_columns={column for column, info in sheet.colinfo_map.items() if info.hidden or not info.width},
             header_rows={sheet.horz_split_pos - 1} if sheet.panes_are_frozen else set(),
+            shows_zeros=bool(sheet.show_zero_values),
             comments={at: f"{xlrd.cellname(*at)}: {note.text.strip()}" for at, note in sheet.cell_note_map.items()},
             links={at: link.url_or_path for at, link in sheet.hyperlink_map.items() if link.type == "url"},
         )

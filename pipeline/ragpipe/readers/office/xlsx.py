@@ -60,6 +60,7 @@ class Layouts:
         number = -1
         filled: list[tuple[int, int]] = []
         wanted = ["{*}row", "{*}col", "{*}autoFilter", "{*}pane", "{*}hyperlink", "{*}mergeCell", "{*}oleObject"]
+        wanted.append("{*}sheetView")
         with self._package.open(self._package.member(part)) as file:
             for _, element in etree.iterparse(file, tag=wanted, resolve_entities=False):
                 kind = tag(element)
@@ -83,6 +84,8 @@ class Layouts:
                     layout.merged.append(_corners(element.get("ref", "")))
                 elif kind == "oleObject":
                     layout.figures.append((part, element))
+                elif kind == "sheetView":
+                    layout.shows_zeros = element.get("showZeros") not in ("0", "false")
                 elif kind == "pane" and element.get("state", "").startswith("frozen"):
                     layout.header_rows.add(int(float(element.get("ySplit", 0))) - 1)
         self._read_parts(part, layout)

@@ -22,6 +22,11 @@ _BULLETS = "⚫◼❖◉✔✗☐☑☒⇨☞∗"
 _FIGURES = re.compile(r"[\d\W]+.?")
 _LEADER = re.compile(r"[.…‥・･·]{3} ?\d+$")
 _OPEN_END = re.compile(r"(?:[、，,をがはにのでと「（]|(?<!につい)て)$")
+_WHEN = re.compile(
+    r"(?=.*\d ?[年月日時/:：])(?:[\d\s年月日時分度元頃火水木金土曜()（）.:：/~〜～－-]"
+    r"|令和|平成|昭和|大正|明治|午[前後]|現在){4,}"
+)
+_PUNCTUATION = re.compile(r"[、。，．]|[,.;](?: |$)")
 # In ems.
 PROSE_WIDTH = 10
 """A shorter line may be a table's cell."""
@@ -52,6 +57,10 @@ def _starts_anew(text: str) -> bool:
     return starts_item(text) or text[:1] in _BULLETS or bool(_NUMBERED.match(text) or _CHAPTER.fullmatch(text))
 
 
+def _is_prose(text: str) -> bool:
+    return bool(_PUNCTUATION.search(text) or _OPEN_END.search(text[-4:]) or _MID_SENTENCE.match(text))
+
+
 def paragraphs_of(lines: Sequence[Line], direction: int) -> Iterator[Paragraph]:
     """Their boxes are turned to `direction`, which is that of most of the page."""
     for own in sorted({line.direction for line in lines}):
@@ -74,6 +83,7 @@ class _Stacks:
         self._beside = {
             line: [*row[max(0, n - 1) : n], *row[n + 1 : n + 2]] for row in rows for n, line in enumerate(row)
         }
+        self._dates = [line for line in lines if self._beside.get(line) and _WHEN.fullmatch(line.text)]
         self._extent = around(line.box for line in lines)
         self._below: dict[Line, Line] = {}
         self._above: dict[Line, Line] = {}
@@ -129,6 +139,9 @@ class _Stacks:
         # A heading in another font may end at a particle, or be as long as the lines near it.
         if line.face != following.face and spare > 2 and not (text[-1].isascii() or following.text[-1].isascii()):
             return False
+        # A date may also be centred beside an entry of several full lines.
+        if self._is_dated(following) and (self._beside[line] or spare > 1):
+            return False
         if _starts_anew(following.text):
             # A full line that stops at a particle goes on, even if the next one opens with a number.
             return spare < 1 and text[-1] in "のはがをに第" and line.box.width > PROSE_WIDTH * size
@@ -164,9 +177,22 @@ class _Stacks:
         is_value = line.box.width < 1.5 * PROSE_WIDTH * line.size and not {*"、。，"} & {*line.text, *following.text}
         return is_value and len(names) == 2 and all(_starts_anew(name.text) for name in names)
 
+    def _is_dated(self, line: Line) -> bool:
+        """Whether it is in a row that one of a column of dates opens, as in a history or a timetable."""
+        first = min([line, *self._beside[line]], key=lambda item: item.box.left)
+        if first not in self._dates or any(other.box.left < first.box.left for other in self._beside[first]):
+            return False
+        column = [date for date in self._dates if first.box.in_column_with(date.box)]
+        # A date with other text under it is only the first line of a cell.
+        return len(column) > 2 and sum(self._below.get(date, date) not in column for date in column) * 2 < len(column)
+
     def _is_cell(self, line: Line) -> bool:
         beside = self._beside[line]
-        return bool(beside) and any(item.box.width < PROSE_WIDTH * item.size for item in (line, *beside))
+        if not beside or any(item.box.width < PROSE_WIDTH * item.size for item in (line, *beside)):
+            return bool(beside)
+        # Wider columns are rows if their lines stand level throughout, and none reads as part of a sentence.
+        stack = [line, *self._near(line, 4)]
+        return len(stack) > 2 and all(self._beside[item] and not _is_prose(item.text) for item in stack)
 
     def is_open(self, run: Sequence[Line]) -> bool:
         last = run[-1]

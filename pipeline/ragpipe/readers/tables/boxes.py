@@ -3,7 +3,9 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from itertools import pairwise
+from typing import NamedTuple
 
+from ragpipe.readers.geometry import merged
 from ragpipe.readers.tables.grid import Cell, Row, rows_of
 from ragpipe.readers.tables.kinds import CODE, MARK, is_amount, is_unit, kind_of, shape_of
 
@@ -12,7 +14,23 @@ _ALL = LEFT | RIGHT | TOP | BOTTOM
 _TALLEST = 200
 
 
-class _Walls:
+class Frame(NamedTuple):
+    """The rows and columns that a set of joined lines takes up."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @property
+    def rows(self) -> range:
+        return range(self.top, self.bottom)
+
+    def shares_rows(self, other: "Frame") -> bool:
+        return self.top < other.bottom and other.top < self.bottom
+
+
+class Walls:
     """The lines that are drawn, whichever of the two cells beside a line has it."""
 
     def __init__(self, borders: Mapping[int, Mapping[int, int]]) -> None:
@@ -46,13 +64,28 @@ class _Walls:
         """The space between two boxes has lines on both sides too, but none anywhere above."""
         return self._first_level.get(cell.left, cell.top + 1) <= cell.top
 
+    def frames(self) -> list[Frame]:
+        """A frame goes on downwards as long as one of its upright lines does."""
+        done: list[Frame] = []
+        growing: list[Frame] = []
+        for line, columns in sorted(self._level.items()):
+            spans = [(frame.left, frame.right) for frame in growing]
+            if columns and not (spans and spans[0][0] <= min(columns) and max(columns) < spans[0][1]):
+                spans += ((column, column + 1) for column in columns)
+            above, growing, upright = growing, [], self.columns(line)
+            for left, right in merged(spans, 0.5):
+                top = min((frame.top for frame in above if left <= frame.left < right), default=line)
+                goes_on = bisect_left(upright, left) < bisect_right(upright, right)
+                (growing if goes_on else done).append(Frame(top, int(left), line, int(right)))
+        return [frame for frame in done if frame.rows]
 
-def boxed_rows(cells: list[Cell], borders: Mapping[int, Mapping[int, int]]) -> list[Row]:
+
+def boxed_rows(cells: list[Cell], borders: Mapping[int, Mapping[int, int]], walls: Walls | None = None) -> list[Row]:
     """Grow each cell to the box around it. `borders` has the sides that are drawn, by row and column."""
     rows = rows_of(cells)
     if not borders:
         return rows
-    walls = _Walls(borders)
+    walls = walls or Walls(borders)
     starts = {(cell.top, cell.left) for cell in cells}
     for row in rows:
         _widen(row, walls, starts)
@@ -65,7 +98,7 @@ def _is_value(cell: Cell) -> bool:
     return is_amount(kind_of(cell.text))
 
 
-def _widen(row: Row, walls: _Walls, starts: set[tuple[int, int]]) -> None:
+def _widen(row: Row, walls: Walls, starts: set[tuple[int, int]]) -> None:
     lines = walls.columns(row.number)
     for index, cell in enumerate(row.cells):
         if cell.top != row.number:
@@ -92,7 +125,7 @@ def _widen(row: Row, walls: _Walls, starts: set[tuple[int, int]]) -> None:
         cell.left, cell.right = left, right
 
 
-def _join_wrapped(rows: list[Row], walls: _Walls) -> None:
+def _join_wrapped(rows: list[Row], walls: Walls) -> None:
     """Text goes on in the next row of its box, where no line parts the rows and the first column says nothing new."""
     open_cells: dict[int, Cell] = {}
     for above, row in pairwise(rows):
@@ -115,7 +148,7 @@ def _are_two_values(upper: Cell, lower: Cell) -> bool:
     return any(_is_value(cell) or is_unit(cell.text) or kind_of(cell.text) == MARK for cell in (upper, lower))
 
 
-def _deepen(rows: list[Row], walls: _Walls) -> None:
+def _deepen(rows: list[Row], walls: Walls) -> None:
     """Text that is alone in a tall box belongs to each of the rows beside it."""
     by_number = {row.number: row for row in rows}
     columns: dict[int, list[Cell]] = {}
@@ -152,7 +185,7 @@ def _deepen(rows: list[Row], walls: _Walls) -> None:
                     cell.text = ""
 
 
-def _box(cell: Cell, walls: _Walls) -> range:
+def _box(cell: Cell, walls: Walls) -> range:
     """The rows between the lines over and under a cell, or as far as they were looked for."""
     top, bottom = cell.top, cell.bottom
     while not walls.above(top, cell.left) and bottom - top < _TALLEST and cell.left in walls.columns(top - 1):
@@ -162,7 +195,7 @@ def _box(cell: Cell, walls: _Walls) -> range:
     return range(top, bottom)
 
 
-def _spans(inside: list[Cell], rows: list[Row], walls: _Walls) -> bool:
+def _spans(inside: list[Cell], rows: list[Row], walls: Walls) -> bool:
     """Whether the texts in a box are one, which holds for all of its `rows`."""
     first = inside[0]
     others = [[cell for cell in row.own if cell.text and cell not in inside] for row in rows]

@@ -70,6 +70,9 @@ def are_figures(cells: Sequence[Cell]) -> bool:
 
 def counts_up(cells: Sequence[Cell]) -> bool:
     numbers = [int(match[1]) for cell in cells if (match := re.fullmatch(r"(\d{1,2})[級号日]?", cell.text))]
+    # Numbered columns go on from the page before.
+    if len(numbers) > 4 and all(b == a + 1 for a, b in pairwise(numbers)):
+        return True
     # The days of a calendar may start at any of them.
     return (
         len(numbers) > 2

@@ -27,6 +27,8 @@ from ragpipe.readers.tables.kinds import (
 )
 from ragpipe.readers.wrapping import on_one_line
 
+# A line of a form, cut where something is to be written in: 外用薬（ | ）, or 令和 | 年 | 月.
+_BEFORE_A_BLANK = re.compile(r"[(（〔［]\s*\Z|^(?:令和|平成|〒)\Z|^(?:令和|平成)\s*年\s*月?\Z")
 _AS_OF = re.compile(r".{0,20}\d.{0,12}(?:現在|時点)\W?|[(（].{0,12}\d.{0,8}末[)）]")
 
 
@@ -76,6 +78,8 @@ def _is_doubtful(header: Header, body: Sequence[Row]) -> bool:
         return True
     has_value = any(leaf.text in "○〇-" or is_amount(kind_of(leaf.text)) for leaf in leaves) and not counts_up(leaves)
     if has_value and len(header.figures) < 2 and share(names_a_column(leaf.text) for leaf in leaves) < 0.3:
+        return True
+    if not header.figures and any(_BEFORE_A_BLANK.search(cell.text) for row in header.rows for cell in row.cells):
         return True
     is_uniform = len({Header.name(header.over(leaf)) for leaf in leaves}) == 1 < len(leaves)
     is_adrift = leaves[0].boxed and not leaves[0].emphasised and has_gap(header.rows[-1], body[0])

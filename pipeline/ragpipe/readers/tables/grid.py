@@ -40,6 +40,8 @@ class Cell:
     """A sheet draws an upright line somewhere in its row. Statistics leave their outer columns open."""
     indent: float = 0
     """How far its text is set in from its left edge, in ems. Only differences within a column count."""
+    concealed: bool = False
+    """It counts as struck out only because its number format shows nothing, so an access group in it still holds."""
 
     @property
     def emphasised(self) -> bool:

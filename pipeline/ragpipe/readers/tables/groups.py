@@ -97,12 +97,14 @@ class Groups:
             is_sum = _SUM.fullmatch(first.text) and not is_total(first.text)
             # Without a header, only a row of figures is evidently one of a table, and not a line of a form.
             is_figures = len(cells) > 1 and is_amount(kind_of(cells[-1].text)) and _may_name_group(first.text)
-            names = names[-_DEEPEST:] if (header or is_figures) and not is_sum else []
+            # One that stands above its own parts closes nothing.
+            closes = is_sum and not _adds_up(lines, index, header, edge)
+            names = names[-_DEEPEST:] if (header or is_figures) and not closes else []
             yield tuple(name for name in names if 1 < len(name) <= LABEL_CHARS or name in "男女")
-            if is_sum:
+            if closes:
                 # 経常費用計 ends Ⅱ 経常費用, however far it is set in.
                 self._open = list(takewhile(partial(_outlasts, first), self._open))
-            self._band = None if is_sum and not self._open else self._band
+            self._band = None if closes and not self._open else self._band
             opening = [] if is_sum else [cell for cell in cells if cell is first or cell.right <= edge]
             self._open += (cell for cell in opening if _may_name_group(cell.text))
 

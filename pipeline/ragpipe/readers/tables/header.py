@@ -1,6 +1,7 @@
 """A table's header, and the label that it gives each cell."""
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -43,6 +44,7 @@ class Header:
         self.edges = {edge for cell in self._cells for edge in (cell.left, cell.right)}
         """Where its cells, and those of the first rows under it, start and end."""
         self._over_spans: dict[tuple[int, int], list[Cell]] = {}
+        self._namesakes: dict[Cell, str] | None = None
         self._labels: dict[tuple[int, int], str] = {}
 
     def over(self, cell: Cell) -> list[Cell]:
@@ -62,6 +64,19 @@ class Header:
             above = self.over(cell)
             self._labels[span] = "" if not above or above[-1] in self.corner else self.name(above)
         return "" if kind_of(cell.text) == WORD and self._names_its_row(cell) else self._labels[span]
+
+    def skipped(self, cells: Sequence[Cell]) -> dict[Cell, list[str]]:
+        """The labels of the empty columns before each cell. Only order tells columns of one name apart."""
+        if self._namesakes is None:
+            names = {leaf: self.name(self.over(leaf)) for leaf in self.leaves if leaf in self.figures}
+            counts = Counter(names.values())
+            self._namesakes = {leaf: name for leaf, name in names.items() if name and counts[name] > 1}
+        skipped: dict[Cell, list[str]] = {}
+        for leaf, name in self._namesakes.items() if len(self._namesakes) > 2 else ():
+            later = cells[bisect_right(cells, leaf.left, key=lambda cell: cell.right) :]
+            if later and later[0].left >= leaf.right and any(self.label(cell) == name for cell in later):
+                skipped.setdefault(later[0], []).append(name)
+        return skipped
 
     def _names_its_row(self, cell: Cell) -> bool:
         """The name of a total stands in whichever column is free."""

@@ -50,7 +50,9 @@ def labelled(row: Row, header: Header) -> Labelled:
         return _as_form(row, [row])
     values: Labelled = []
     before: Cell | None = None
+    skipped = header.skipped(row.cells)
     for cell in _shown(row):
+        values += (("", f"{name}:") for name in skipped.get(cell, ()))
         label, text = header.label(cell), on_one_line(cell.text)
         last_label, last_text = values[-1] if values else ("", "")
         if before and _is_one_value(before, cell) and (label == last_label or not (label and last_label)):

@@ -9,10 +9,10 @@ from ragpipe.readers.access_fields import access_name, fold
 from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.record import require
 from ragpipe.readers.tables import fields
-from ragpipe.readers.tables.boxes import boxed_rows
 from ragpipe.readers.tables.columns import SAMPLE_ROWS
 from ragpipe.readers.tables.grid import Cell, Row, rows_of
 from ragpipe.readers.tables.kinds import CODE, PERIOD, WORD, kind_of
+from ragpipe.readers.tables.panes import in_reading_order
 from ragpipe.readers.tables.regions import Region, regions
 from ragpipe.readers.tables.sheet_records import Sheet, access_header, restricted_records
 from ragpipe.readers.tables.sheet_text import OpenSheet
@@ -77,7 +77,7 @@ class Workbook:
         if chosen := _row_that_options_name(rows, options):
             yield from restricted_records(sheet, rows, chosen, options)
             return False
-        found = list(regions(boxed_rows(_visible(sheet), sheet.borders)))
+        found = in_reading_order(_visible(sheet), sheet.borders)
         if self._groups is not None and found and not _has_own_header(found, self._groups):
             raise AccessError(
                 "it has no header, and an earlier sheet has access columns that it may continue; "

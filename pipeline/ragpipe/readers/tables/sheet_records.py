@@ -75,9 +75,11 @@ class Records:
     def restricts(self, cell: Cell) -> bool:
         return any(leaf.left <= cell.left and cell.right <= leaf.right for leaf in self._access)
 
-    def of(self, row: Row, headings: tuple[str, ...]) -> Document | Failure:
+    def of(self, row: Row, headings: tuple[str, ...], empty: Sequence[str] = ()) -> Document | Failure:
+        """`empty` has the names of columns to list although they have no value."""
         found: dict[str, Any] = dict.fromkeys(self._shown.values(), "")
         values: list[tuple[str, str]] = []
+        skipped = self._header.skipped([cell for cell in row.cells if not cell.struck])
         for cell in row.cells:
             above = self._header.over(cell)
             leaf = above[-1] if above else None
@@ -92,7 +94,9 @@ class Records:
                 is_band = len(row.cells) == 1 and kind_of(cell.text) in (WORD, SENTENCE)
                 is_band = is_band and (cell.right - cell.left > 1 or cell.text[0] in "(（【")
                 text = closed_up(cell.text) if _SPREAD_OUT.fullmatch(cell.text) else cell.text
+                values += (("", f"{label}:") for label in skipped.get(cell, ()))
                 values.append(("" if is_rest or is_band else self._header.label(cell), text))
+        values += (("", f"{label}:") for label in empty)
         for leaf, name in self._access.items():
             # Whatever touches an access column counts, even if it is hidden or merged in from beside it.
             given = [cell.value for cell in row.cells if cell.overlaps(leaf)]
@@ -100,7 +104,7 @@ class Records:
                 return Failure(self._sheet.place(row), f"it has two values under {name}; keep one", restricted=True)
             # A group that is struck out has lost its access, but a level that is struck out was not replaced.
             revoked = access_name(name, self._options.acl_field) == "acl" and any(
-                cell.struck and cell.overlaps(leaf) for cell in row.cells
+                cell.struck and not cell.concealed and cell.overlaps(leaf) for cell in row.cells
             )
             found[name] = given[0] if given and not revoked else ""
         return record(found, self._options, self._sheet.place(row), headings, fields.spelled_out(values))

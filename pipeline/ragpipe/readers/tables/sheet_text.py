@@ -73,6 +73,9 @@ class OpenSheet:
                 above = (*titles, *(name for name, _ in self._levels.values()), *caption, *dict.fromkeys(corner))
                 records.append((region, records[-1][1] if goes_on else above))
                 caption = ()
+                if _is_mostly_empty(region.header, self._unused_names(region.header, region.rows)):
+                    for row in region.header.rows:
+                        self._add(row, line(plain(self._shown(row).own)), literal=True)
             after_text = not region.header
         if self._prose_rows or not records:
             for document in self._outline.finish():
@@ -81,11 +84,21 @@ class OpenSheet:
             assert region.header
             maker = Records(self._sheet, region.header, self._options)
             groups = Groups().names(region.header, [self._shown(row) for row in region.rows])
-            yield from (
-                maker.of(row, headings + group)
-                for row, group in zip(region.rows, groups, strict=True)
-                if row.number not in self._sheet.hidden_rows and not _is_blank(row, region.header)
-            )
+            unused = self._unused_names(region.header, region.rows)
+            unused = [] if _is_mostly_empty(region.header, unused) else unused
+            for row, group in zip(region.rows, groups, strict=True):
+                if row.number not in self._sheet.hidden_rows and not _is_blank(row, region.header):
+                    yield maker.of(row, headings + group, unused)
+                    unused = []
+
+    def _unused_names(self, header: Header, rows: Sequence[Row]) -> list[str]:
+        """Those of the columns without a value, which would else be in no record."""
+        empty = [leaf for leaf in header.leaves if self._sheet.shows(leaf)]
+        for row in rows:
+            if empty and not _is_blank(row, header):
+                used = {above[-1] for cell in row.cells if (above := header.over(cell))}
+                empty = [leaf for leaf in empty if leaf not in used]
+        return [name for leaf in empty if (name := Header.name(header.over(leaf)))]
 
     def _shown(self, row: Row) -> Row:
         return replace(row, cells=list(filter(self._sheet.shows, row.cells)))
@@ -96,6 +109,8 @@ class OpenSheet:
         if len(headers) != 1 or found[0].header or not all(region.header for region in found[1:-1]):
             return ()
         if any(cell.boxed for row in found[0].rows if len(row.cells) > 1 for cell in row.cells):
+            return ()
+        if found[0].rows[-1].number >= min(region.header.rows[0].number for region in found if region.header):
             return ()
         titles = tuple(line(plain(self._shown(row).own)) for row in found[0].rows)
         return titles if sum(map(len, titles)) <= fields.CAPTION_CHARS and not any(map(_LEGEND.match, titles)) else ()
@@ -146,6 +161,9 @@ class OpenSheet:
                 if is_name and is_near and not (ends_text and below and has_gap(row, below.rows[0])):
                     caption = (text,)
             index = end
+        if below and rows and rows[-1].number >= below.rows[0].number:
+            # They stand beside the table.
+            return ()
         self._prose_rows -= len(caption) if below else 0
         return caption
 
@@ -167,6 +185,11 @@ class OpenSheet:
         self._last = "" if literal else text
         self._rows_here += 1
         self._prose_rows += 1
+
+
+def _is_mostly_empty(header: Header, unused: Sequence[str]) -> bool:
+    """A schedule that is drawn in arrows, or a form that is not filled in, has its header as a line of text."""
+    return len(unused) * 2 > len(header.leaves)
 
 
 def _is_blank(row: Row, header: Header) -> bool:
