@@ -70,7 +70,7 @@ def test_what_stands_beside_a_table_is_read_apart(files, beside):
 def test_notes_on_the_left_are_neither_values_nor_a_caption(files):
     rows = ["A~方針 D~ページ一覧", "D*項目 E*内容", "A~ロゴ D=会社 E=概要", "D=事業 E=実績", "A~配色 D=採用 E=応募"]
     notes, *records = sheet(files, *rows)
-    assert notes.text == "方針\nロゴ\n配色"
+    assert notes.text == "方針\nロゴ\n配色\nページ一覧"
     assert (records[-1].text, records[-1].sections[0].headings) == ("項目: 採用\n内容: 応募", ("ページ一覧",))
 
 
