@@ -40,6 +40,13 @@ def test_a_query_that_names_a_file_gets_it_above_a_stray_row(folder):
     assert about_more and not any("file" in hit.explanation["signals"] for hit in about_more)
 
 
+def test_a_part_of_a_compound_does_not_name_a_file(folder):
+    index = folder({"青葉/休暇届.txt": "種類を書く。", "青葉/規則.txt": "慶弔休暇は五日。", "慶弔.txt": "慶弔の電報。"})
+    for query, is_named in (("青葉 休暇", True), ("青葉 慶弔休暇", False)):
+        hits = {hit.source: hit for hit in index.search(query, explain=True).hits}
+        assert ("file" in hits["docs/青葉/休暇届.txt"].explanation["signals"]) == is_named
+
+
 def test_a_file_that_matches_only_by_its_path_does_not_fill_the_hits(folder):
     def sections(text):
         return "".join(f"## 項目{n}\n\n{text}その{n}。\n\n" for n in range(12))

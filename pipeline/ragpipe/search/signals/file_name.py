@@ -55,6 +55,8 @@ def _by_words(pool: Pool) -> dict[str, float]:
     """The best chunk of each file whose path says what the query does, and whose name says little else."""
     asked = {word.term for word in pool.query.words}
     subject, wants_a_form = asked - BLANK_FORM - KINDS_OF_FILE, bool(asked & BLANK_FORM)
+    compounds = [{word.term for word in run} & subject for run in words.compounds(pool.query.words)]
+    compounds += [{term} for term in subject.difference(*compounds)]
     fits: dict[str, float] = {}
     firsts: dict[str, str] = {}
     chunks = [*pool.leaders(), *pool.opening_chunks]
@@ -68,7 +70,9 @@ def _by_words(pool: Pool) -> dict[str, float]:
             title = _terms(chunk.own_title) if chunk.is_file else frozenset()
             if subject.isdisjoint(path | title):
                 continue
-            said = (pool.vocabulary.share(path | title, among=subject) - _LEAST_SHARE) / (1 - _LEAST_SHARE)
+            # 休暇 in a name does not say 慶弔休暇.
+            whole = set().union(*(compound for compound in compounds if compound <= path | title))
+            said = (pool.vocabulary.share(whole, among=subject) - _LEAST_SHARE) / (1 - _LEAST_SHARE)
             named = max(len(own & subject) / len(own) if own else 0.0 for own in (name - BLANK_FORM, title))
             kind = (1.0 if path & BLANK_FORM else _NOT_A_FORM) if wants_a_form else _NO_FORM_ASKED
             fits[chunk.source], firsts[chunk.source] = max(0.0, said) * named**0.5 * kind, chunk.id
