@@ -21,7 +21,7 @@ Terms = dict[str, list[str]]
 QueryTerms = dict[str, dict[str, float]]
 """For each field, each term and its say, by which the field's weight is multiplied."""
 
-VERSION = 3
+VERSION = 4
 """Raised whenever the same text would give other document terms, so that older indexes are analysed again."""
 
 NEGATION = "無い"

@@ -6,7 +6,7 @@ from ragpipe.readers.options import ReadOptions
 from ragpipe.readers.pool import Pool
 from ragpipe.readers.reader import Reader
 
-VERSION = 3
+VERSION = 4
 """Raised whenever a reader's output changes, so that an index reads its unchanged files again."""
 
 
