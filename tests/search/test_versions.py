@@ -109,10 +109,36 @@ def test_files_of_rows_have_versions_and_a_time(folder):
 
 @pytest.mark.parametrize(
     ("one", "other"),
-    [("旧本社/地図.md", "新本社/地図.md"), ("設計書_WA10101.xlsx", "設計書_WA10102.xlsx"), ("提案書.md", "提書.md")],
+    [
+        ("旧本社/地図.md", "新本社/地図.md"),
+        ("設計書_WA10101.xlsx", "設計書_WA10102.xlsx"),
+        ("提案書.md", "提書.md"),
+        ("画面_0101.xlsx", "画面_0102.xlsx"),
+    ],
 )
 def test_names_of_different_things_stay_different(one, other):
     assert (name_of(one).folder, name_of(one).stem) != (name_of(other).folder, name_of(other).stem)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "day"),
+    [
+        ("名簿R51212", "名簿R070626", "12月12日"),
+        ("D1_0613議事録", "D1_0628議事録", "6月13日"),
+        ("日報 5月9日", "5月18日 日報", "5月9日"),
+    ],
+)
+def test_a_day_in_a_name_orders_a_series_and_can_be_asked_for(folder, earlier, later, day):
+    index = folder({f"{later}.txt": "担当は佐藤とする。", f"{earlier}.txt": "担当は鈴木。担当の任期\n令和9年6月まで"})
+    hit = index.search("担当").hits[0]
+    assert (hit.source, list(hit.versions)) == (f"docs/{later}.txt", [f"docs/{earlier}.txt"])
+    assert index.search(f"{day}の担当").hits[0].source == f"docs/{earlier}.txt"
+
+
+def test_neither_a_suffix_nor_the_end_of_an_unknown_word_is_taken_for_a_word(folder):
+    index = folder({"一覧.txt": "次の行に書く。行と列。"})
+    assert (index.search("一覧.txt").missing, index.search("一覧 txt").missing) == ((), ("txt",))
+    assert (index.search("ぎょう").corrected, index.search("ざんぎょう").corrected) == ({"ぎょう": "行"}, {})
 
 
 def test_a_reply_that_only_quotes_is_a_copy_and_one_that_adds_is_not(folder):

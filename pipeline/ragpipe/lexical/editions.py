@@ -19,6 +19,8 @@ _DATE_IN_NAME = re.compile(
     f"|(?:fy)?{_YEAR}(?:年度?)?|(?<![a-z])([0-3][0-9]){_MM}{_DD}|fy([0-9]{{2}}))版?(?![0-9])"
 )
 _ERA_YEAR = re.compile(f"({'|'.join(ERAS)}|(?<![a-z0-9])[rh])(元|[0-9]{{1,2}})(?=[年._ )-]|[一-鿿ァ-ン]|$)")
+# R80629 is 29 June of 令和8年.
+_ERA_DAY = re.compile(f"({'|'.join(ERAS)}|(?<![a-z0-9])[rh])([0-2]?[0-9]|3[01])(?={_MM}{_DD}(?![0-9]))")
 _FIRST_YEARS = ERAS | {"r": ERAS["令和"], "h": ERAS["平成"]}
 _DOTTED = r"([0-9]{1,3}(?:\.[0-9]{1,3}){0,3})"
 VERSION = re.compile(
@@ -26,6 +28,10 @@ VERSION = re.compile(
     r"|(?<![0-9.])([0-9]{1,2}(?:\.[0-9]{1,2}){1,2})$"
 )
 ISSUE = re.compile(r"第([0-9]{1,4})(?:回|期|四半期)|(?:(?<![a-z])(?:vol\.?|q)|#)([0-9]{1,4})(?![0-9])")
+MONTH_AND_DAY = re.compile(f"(?<![0-9年]){_MONTH}月{_DAY}日")
+_BARE_MONTH_AND_DAY = re.compile(f"(?<![0-9a-z]){_MM}{_DD}(?![0-9])")
+RECURS = re.compile("(?:会議?|録|報|報告書?|通信|便り|だより|minutes|meeting|report|news|newsletter)$")
+"""The name of a kind of document that is written again and again."""
 _MONTH_ALONE = re.compile(f"(?<![0-9]){_MONTH}月[分度号]?")
 _COUNTER = re.compile(r"\(([0-9]{1,2})\)$|(?<![0-9])([0-9]{1,3})$")
 _NUMBERED_PART = re.compile("(?:別[紙表添]|様式|資料|添付|付録|その|図|part|chapter|appendix|annex)[ _第-]?[0-9]+$")
@@ -46,6 +52,8 @@ _DATE_IN_TEXT = re.compile(f"(?<![0-9]){_YEAR} ?年(?: ?{_MONTH} ?月(?: ?{_DAY}
 TAKES_EFFECT = re.compile("日(?:から|より|付け?で?)?[ 　、]*(?:一部)?(?:施行|適用|実施する|改[定訂正])")
 _DATES_THE_DOCUMENT = re.compile("施行|改[定訂正]|制定|(?:作成|更新|発行|提出|開催)日|日 ?[時付]|現在|date")
 _LINE_OF_A_DATE = 30
+# A sentence, or the end of a term.
+_NO_DATE_LINE = re.compile("。|まで|迄|[~〜] ?(?:19|20)[0-9]{2} ?年")
 
 
 class Name(NamedTuple):
@@ -59,7 +67,7 @@ class Name(NamedTuple):
     version: tuple[int, ...] = ()
     date: Day = ()
     issue: tuple[int, ...] = ()
-    """Its number in a series, as in 第12回 or 4月分."""
+    """Its number in a series, as in 第12回, 4月分 or 4月18日."""
     counter: tuple[int, ...] = ()
     """A bare number at the end. That may count editions, but also chapters or customers."""
 
@@ -78,12 +86,12 @@ def name_of(source: str) -> Name:
     issue: tuple[int, ...] = ()
     parts = [*path.parts[:-1], path.stem]
     for depth, whole in enumerate(parts, 1):
-        part = _ERA_YEAR.sub(_western_year, whole)
+        part = _ERA_YEAR.sub(_western_year, _ERA_DAY.sub(_western_year, whole))
         if len(date) == 1 and depth < len(parts) and re.fullmatch(_MONTH, part):
             part += "月"
         part, dated = _taken(_DATE_IN_NAME, part)
         part, numbered = _taken(VERSION, part)
-        part, month = _taken(_MONTH_ALONE, part)
+        part, month = _month_taken(part)
         part, issued = _taken(ISSUE, part)
         if dated:
             date = (dated[0] + 2000 * (dated[0] < 100), *dated[1:])
@@ -129,7 +137,12 @@ def stated_date(title: str, opening: str) -> Day:
     """The date that a document gives itself: the latest that is called one, or else the first that stands alone."""
     lines = [line for line in respelled(opening).split("\n") if "年" in line]
     called = [day for line in lines if _DATES_THE_DOCUMENT.search(line) for day in dates_in(line) if len(day) > 1]
-    alone = (day for line in lines if len(line) <= _LINE_OF_A_DATE and "。" not in line for day in dates_in(line))
+    alone = (
+        day
+        for line in lines
+        if len(line) <= _LINE_OF_A_DATE and not _NO_DATE_LINE.search(line)
+        for day in dates_in(line)
+    )
     return max(called, default=()) or next(iter(dates_in(respelled(title))), ()) or next(alone, ())
 
 
@@ -148,6 +161,15 @@ def without_numbers(text: str) -> str:
 def thread_of(title: str) -> str:
     """A mail's subject without Re: and Fwd:."""
     return _REPLY.sub("", title)
+
+
+def _month_taken(part: str) -> tuple[str, tuple[int, ...]]:
+    """With its day, if it has one. 0613 is a day in the name of minutes, but a number in that of a screen's design."""
+    for pattern in (MONTH_AND_DAY, _MONTH_ALONE):
+        if pattern.search(part):
+            return _taken(pattern, part)
+    rest, day = _taken(_BARE_MONTH_AND_DAY, part)
+    return (rest, day) if day and RECURS.search(_NO_LETTER.sub("", rest)) else (part, ())
 
 
 def _western_year(match: re.Match[str]) -> str:

@@ -21,6 +21,7 @@ _HIRAGANA = re.compile("[ぁ-ゖ][ぁ-ゖー]{2,23}")
 _KANJI = re.compile("[々一-鿿]")
 _SHORT = 5
 _LONGEST_COMPOUND = 5
+_PARTICLES = "のをはがにでとも"
 _TO_KATAKANA = str.maketrans({code: code + 0x60 for code in range(ord("ぁ"), ord("ゖ") + 1)})
 # The second word of a compound may be voiced: かぶしきがいしゃ.
 _UNVOICED = str.maketrans("ガギグゲゴザジズゼゾダヂヅデドバビブベボ", "カキクケコサシスセソタチツテトハヒフヘホ")
@@ -129,17 +130,19 @@ def _in_kanji(run: re.Match[str], query: Query, vocabulary: Vocabulary) -> dict[
     for noun in _nouns_in(vocabulary.texts_with(bm25.query_vector(terms, {"reading": 1.0, "word": 1.0}))):
         if _KANJI.search(words.written(noun)):
             spellings.setdefault(_reading(noun), Counter())[words.written(noun)] += 1
-    found, at, sounds = {}, min(starts), sounds.translate(_UNVOICED)
+    found, at, covered, sounds = {}, min(starts), 0, sounds.translate(_UNVOICED)
     while at < len(typed):
         end = next((end for end in reversed(ends) if end - at >= SHORTEST_READING and sounds[at:end] in spellings), 0)
-        if at in starts and end and _stands_as_a_word(typed, at, end):
+        # The dictionary may have cut an unknown word, such as ざんぎょう, whose end is then no word of its own.
+        is_a_tail = stands_alone and at > covered and typed[at - 1] not in _PARTICLES
+        if at in starts and end and not is_a_tail and _stands_as_a_word(typed, at, end):
             meant = spellings[sounds[at:end]].most_common(1)[0][0]
             if not {word.term for word in words.words_in(meant)} <= {
                 word.term for word in own
             } and not vocabulary.is_written(typed[at:end]):
                 found[typed[at:end]] = meant
             starts |= {end, end + 1}
-            at = end
+            at = covered = end
         else:
             at += 1
     return found
@@ -151,7 +154,7 @@ def _is_in_pieces(own: Sequence[Word]) -> bool:
 
 def _stands_as_a_word(typed: str, start: int, end: int) -> bool:
     """Three kana are some noun's reading by chance, unless nothing but a particle follows them."""
-    return end - start > SHORTEST_READING or typed[end : end + 1] in "のをはがにでとも"
+    return end - start > SHORTEST_READING or typed[end : end + 1] in _PARTICLES
 
 
 def _around(texts: Sequence[str], typed: str) -> list[str]:

@@ -22,7 +22,6 @@ _MOST_CHUNKS = 5_000
 _MOST_KEPT = 20_000
 _JAPANESE = re.compile("[ぁ-ヺ一-鿿]")
 _SAYS_NOTHING = re.compile("|scan|img|image|dsc|doc|document|file|fax|untitled|スキャン|画像|写真|文書|無題")
-_RECURS = re.compile("(?:会議?|録|報|報告書?|通信|便り|だより|minutes|meeting|report|news|newsletter)$")
 # The share of their pairs of letters that the openings of two files have in common, if only their titles link them.
 _ALIKE = 0.5
 _LEAST_RISES, _MOSTLY = 3, 0.7
@@ -174,7 +173,7 @@ def _without_suffix(source: str) -> str:
 def _numbers_a_thing(edition: Edition) -> bool:
     """会議室2 is about a room, if its text uses that name, or if its title does not call it a 会議室."""
     name = edition.name
-    if not name.counter or _RECURS.search(name.stem):
+    if not name.counter or editions.RECURS.search(name.stem):
         return False
     text = respelled(f"{edition.title}\n{edition.opening}")
     says_more = _JAPANESE.search(name.stem) and edition.heading and name.stem not in edition.heading

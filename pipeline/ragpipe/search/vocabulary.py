@@ -1,6 +1,7 @@
 """What the documents that a caller may see know of a query's words."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
@@ -51,6 +52,8 @@ class Vocabulary:
         """The nouns that no visible document has, not even inside a longer word. Neighbours are named as one."""
         # The dictionary cuts a word typed in hiragana into pieces that mean nothing to the user.
         nouns = [word for word in self.unknown if word.is_noun and not word.is_kana]
+        # A file's suffix is not among its terms.
+        nouns = [word for word in nouns if not re.search(rf"\S\.{re.escape(word.written)}(?!\S)", self.query.subject)]
         inside = {word.term for word in nouns[:_MOST_SECOND_LOOKS] if self.is_written(word.written)}
         absent = {word.term for word in nouns} - inside
         runs = words.compounds([word for word in self.query.words if word.term in absent])

@@ -57,7 +57,8 @@ def share_kept(query: Query, versions: Versions, chunk: Fetched) -> float:
 def _shares(query: str, history: History) -> dict[Edition, float]:
     """The share of its score that each edition keeps."""
     ages = history.ages
-    version, issue = editions.version_asked(query), editions.numbers_in(editions.ISSUE.search(query))
+    version = editions.version_asked(query)
+    issue = editions.numbers_in(editions.ISSUE.search(query) or editions.MONTH_AND_DAY.search(query))
     days = editions.dates_asked(query)
     dates = history.dates
     if "年度" in query:
@@ -102,7 +103,7 @@ def _fit(name: Name, date: Day, version: tuple[int, ...], issue: tuple[int, ...]
     """0 unless the query names this edition, and more the more exactly it does."""
     if version and (*name.version, 0, 0, 0)[: len(version)] == version:
         return 4
-    if issue and issue in (name.issue, name.counter):
+    if issue and (issue in (name.issue, name.counter) or (len(issue) == 2 and issue == date[1:3])):
         return 4
     return max((_days_fit(day, date) for day in days), default=0)
 
