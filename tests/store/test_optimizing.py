@@ -1,5 +1,6 @@
 """When a folder index is optimised, and that its results stay the same."""
 
+import json
 import math
 import os
 import subprocess
@@ -11,7 +12,7 @@ import pytest
 from kit import found, texts, write, write_records
 from ragpipe import Index, RagpipeError
 from ragpipe.filters import Match, Visible
-from ragpipe.records import Manifest, Sparse
+from ragpipe.records import Manifest, ModelSpec, Sparse
 from ragpipe.schema.points import as_uuid
 from ragpipe.store import copies, embedded, files, upkeep
 from ragpipe.store.protocol import Point, Retriever
@@ -65,6 +66,21 @@ def test_a_large_first_write_is_indexed(store, tmp_path, monkeypatch):
     keep(store, range(500))
     largest = max(tmp_path.glob("index/shard-*/segments/*"), key=files.disk_used)
     assert list(largest.glob("vector_index-bm25/inverted_index.dat"))
+
+
+def test_the_dense_graph_is_built_once_at_the_end_of_a_long_write(tmp_path, optimised_early, monkeypatch):
+    def links():
+        found = tmp_path.glob("index/shard-*/segments/*/vector_index-dense/hnsw_config.json")
+        return [json.loads(config.read_bytes())["m"] for config in found]
+
+    monkeypatch.setattr(embedded, "_CHANGES_TO_OPTIMIZE_MIDWAY", 200)
+    with closing(embedded.EmbeddedStore(tmp_path / "index")) as store, store.writing():
+        store.create(Manifest(ModelSpec("made-up", "1", 8, 512), "ja", 2, "", 800))
+        store.upsert([Point(as_uuid(f"{n:032x}"), {"gate": "open:"}, [1.0, n, *[0.0] * 6]) for n in range(200)])
+        store.optimize(midway=True)
+        assert links() == [0]
+        store.optimize()
+        assert links() == [32]
 
 
 def test_a_long_ingest_merges_its_segments_once_at_the_end(new_index, tmp_path, monkeypatch):
