@@ -7,7 +7,6 @@ each file before it stores it. It exits 1 if a target is missed.
 """
 
 import argparse
-import signal
 import subprocess
 import sys
 import tempfile
@@ -48,7 +47,7 @@ def timed(way: str, options: argparse.Namespace, location: Path) -> tuple[float,
         process.stdout.readline()
         found = time.perf_counter() - started
         if stopped := options.until_found and way != "plain":
-            process.send_signal(signal.SIGINT)
+            process.terminate()
         process.communicate()
     if process.returncode and not stopped:
         raise SystemExit(f"The ingest ({way}) failed.")
