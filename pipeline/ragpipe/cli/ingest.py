@@ -32,7 +32,7 @@ from ragpipe.ingest.report import Counts, IngestReport
 @click.option("--include-hidden/--no-include-hidden", default=None, help="Read hidden sheets, rows, slides and text.")
 @click.option("--ocr/--no-ocr", default=True, help="Recognise scanned pages.  [default: ocr]")
 @click.option("--synonyms", type=click.Path(exists=True, dir_okay=False), help="Lines of words that mean the same.")
-@click.option("--encoding", metavar="NAME", help="Of text files.  [default: UTF-8, UTF-16, CP932 or EUC-JP]")
+@click.option("--encoding", metavar="NAME", help="Of text files.  [default: recognised from each file]")
 @click.option("--id-field", metavar="NAME", help="The column with a record's id.")
 @click.option("--title-field", metavar="NAME", help="The column with a record's title.")
 @click.option("--text-field", metavar="NAME", help="The column with a record's text.")

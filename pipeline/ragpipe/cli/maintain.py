@@ -66,7 +66,7 @@ def status_command(location: str, collection: str, as_json: bool) -> None:
 @click.option("--failed", "state", flag_value="failed", help="Only those that could not be read whole.")
 @click.option("--recognised", "state", flag_value="recognised", help="Only those read with OCR.")
 @click.option("--unread", "state", flag_value="unread", help="Only those with content that was not read.")
-@click.option("--skipped", "state", flag_value="skipped", help="Those in the same folders that are left out.")
+@click.option("--skipped", "state", flag_value="skipped", help="The excluded files, links and special files.")
 @json_option
 def list_command(location: str, collection: str, state: str | None, as_json: bool) -> None:
     """List the files in the index, restricted ones too.
@@ -83,7 +83,8 @@ def list_command(location: str, collection: str, state: str | None, as_json: boo
         terminal.print_json({"files": [asdict(file) for file in files]})
         return
     for file in files:
-        notes = [f"{file.documents:,} records"] * (file.documents > 1) + [f"{file.chunks:,} chunks"] * bool(file.chunks)
+        notes = [f"{file.documents:,} records"] * (file.documents > 1)
+        notes += [f"{file.chunks:,} chunk{'s' * (file.chunks > 1)}"] * bool(file.chunks)
         notes += ["recognised"] * file.recognised + [file.state] * (file.state not in ("indexed", "held"))
         notes += [f"not read: {', '.join(file.unread)}"] * bool(file.unread)
         described = ": ".join(filter(None, (", ".join(notes), *file.problems[:1]))) or "no text"

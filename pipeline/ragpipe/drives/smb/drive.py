@@ -43,7 +43,6 @@ _ATTEMPTS = 3
 _IS_FOLDER, _IS_REPARSE_POINT = 0x10, 0x400
 _NAMES_ANOTHER_FILE, _DFS_LINK = 0x20000000, 0x8000000A
 _LISTED = struct.Struct("<I20xQQQ8xIII4xQ")
-_OPENED = struct.Struct("<24xQQ8xQI")
 
 
 class ShareDrive:
@@ -79,7 +78,7 @@ class ShareDrive:
             (answer,) = session.ask([_inner(path)], FILE_ID)
             if isinstance(answer, SMBResponseException):
                 raise answer
-            written, changed, size, attributes = _OPENED.unpack_from(answer.opened)
+            written, changed, size, attributes = answer.opened
             kind, file_id = "folder" if attributes & _IS_FOLDER else "file", int.from_bytes(answer.content, "little")
             return _entry(path, kind, size, written, changed, file_id)
 

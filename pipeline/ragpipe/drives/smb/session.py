@@ -30,6 +30,7 @@ _BLOCK = 65_536
 _LARGEST_READ = 16 * _BLOCK
 _FILES_IN_FLIGHT = 32
 _SAME_FILE = b"\xff" * 16
+_OPENED = struct.Struct("<24xQQ8xQI")
 
 
 class _Connection(Connection):  # type: ignore[misc]
@@ -75,9 +76,17 @@ class Question(NamedTuple):
     """A further request, which the server may refuse."""
 
 
+class Opened(NamedTuple):
+    """What the server says of a file when it opens it."""
+
+    written: int
+    changed: int
+    size: int
+    attributes: int
+
+
 class Answer(NamedTuple):
-    opened: bytes
-    """The reply to opening the file."""
+    opened: Opened
     content: bytes
     optional: bytes = b""
 
@@ -126,7 +135,7 @@ class ShareSession:
                     answers.append(opened if isinstance(opened, SMBResponseException) else answer)
                 else:
                     given = (_buffer(reply) for reply in optional if isinstance(reply, bytes))
-                    answers.append(Answer(opened, _buffer(answer), *given))
+                    answers.append(Answer(Opened(*_OPENED.unpack_from(opened)), _buffer(answer), *given))
         return answers
 
     def listing(self, folder: str) -> list[bytes]:
@@ -143,9 +152,9 @@ class ShareSession:
                 pages.append(_buffer(reply))
 
     def download(self, path: str, into: BinaryIO) -> None:
-        """A small file takes one exchange."""
+        """A small file takes one exchange. A larger one is read anew under one handle, as it may be replaced."""
         (first,) = self.ask([path], _FIRST_BLOCK)
-        if isinstance(first, Answer) and len(first.content) == int.from_bytes(first.opened[48:56], "little"):
+        if isinstance(first, Answer) and len(first.content) == first.opened.size:
             into.write(first.content)
             return
         if isinstance(first, SMBResponseException) and not isinstance(first, EndOfFile):

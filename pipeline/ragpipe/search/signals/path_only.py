@@ -7,7 +7,6 @@ import functools
 from collections import Counter
 
 from ragpipe.lexical.spelling import respelled
-from ragpipe.search.fusion import RETRIEVER_NOISE, in_order
 from ragpipe.search.scope import Fetched
 from ragpipe.search.signals.signal import Pool, Signal
 
@@ -18,7 +17,7 @@ _respelled = functools.lru_cache(maxsize=1024)(respelled)
 
 def measure(pool: Pool) -> dict[str, float]:
     """It reads on down the candidates only until a page of hits is left."""
-    ordered = [point for point, _ in in_order(list(pool.totals.items()), RETRIEVER_NOISE)]
+    ordered = pool.best_first()
     words, seen, values, read = [word.written for word in pool.query.words], Counter[str](), dict[str, float](), 0
     while read < min(len(ordered), _PAGE + len(values)):
         for chunk in pool.scope.fetch_in_order(ordered[read : read + _PAGE]):

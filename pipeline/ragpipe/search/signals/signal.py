@@ -64,10 +64,12 @@ class Pool:
         for point, value in values.items():
             self.totals[point] += weight * value
 
+    def best_first(self) -> list[str]:
+        return [point for point, _ in in_order(list(self.totals.items()), RETRIEVER_NOISE)]
+
     def leaders(self) -> list[Fetched]:
         """The ten best candidates so far. Most of them will be hits, which have to be read anyway."""
-        best = in_order(list(self.totals.items()), RETRIEVER_NOISE)[:_LEADERS]
-        return self.scope.fetch_in_order(point for point, _ in best)
+        return self.scope.fetch_in_order(self.best_first()[:_LEADERS])
 
     @cached_property
     def opening_chunks(self) -> list[Fetched]:
