@@ -1,11 +1,13 @@
 """Ingest synthetic chunks with permissions into a folder or a server, and print time, memory, disk, latency and recall.
 
-    python benchmarks/scale.py 100000 [--url URL | --keep FOLDER] [--add 50000] [--no-vectors]
+    python benchmarks/scale.py 100000 1000000 [--url URL] [--keep NAME] [--add 50000] [--no-vectors]
 
 A chunk is about 100 characters of made-up Japanese words with Zipf's frequencies. Its vector is made up too: a mixture
 of three of 2,000 topics, with noise. A fifth of the chunks are open, and the rest have one of 2,000 sets of
-permissions, of which the searching account passes half. Memory is the highest resident size of the process and its
-children together, mapped files included. A server's own memory and disk are not measured.
+permissions. The "wide" caller passes half of those, and the "narrow" one none. Memory is the highest resident size of
+the process and its children together, mapped files included. A server reports its own.
+
+It exits 1 if a search of the last size takes more than twice as long as one of the first, or its recall is below 0.98.
 """
 
 import argparse
@@ -15,6 +17,7 @@ import multiprocessing
 import os
 import random
 import statistics
+import sys
 import tempfile
 import threading
 import time
@@ -26,6 +29,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import httpx
 import numpy as np
 import psutil
 from numpy.typing import NDArray
@@ -39,7 +43,7 @@ from ragpipe.records import ModelSpec
 
 DIMENSION, TOPICS, POLICIES, WORDS, CHUNKS_A_FILE = 384, 2_000, 2_000, 50_000, 20
 NOBODY = 61_000
-CALLER = Caller(user=THIS_PROCESS)
+CALLERS = {"wide": Caller(user=THIS_PROCESS), "narrow": Caller()}
 Figures = dict[str, Any]
 
 
@@ -97,85 +101,96 @@ def measured() -> Iterator[Figures]:
 def ingest(index: Index, options: argparse.Namespace, first: int, count: int) -> Figures:
     with measured() as figures:
         report = index.add(documents(first, count), model="made-up" if options.vectors else "none")
+        while options.url and ask_server(options, "")["status"] == "yellow":
+            time.sleep(1)
     if report.added != count:
         raise SystemExit(f"Only {report.added:,} of {count:,} were added: {report.failed[:3]}")
-    size = index.status()["bytes"]
-    return figures | {"disk_mb": size and size // 10**6}
+    return figures
 
 
 def search(index: Index, options: argparse.Namespace) -> Figures:
-    if options.url:
-        _wait_until_indexed(options.url, options.collection)
-    queries = [index.prepare(text) for text in itertools.islice(texts(-1, 5), options.queries)]
+    """Each query is timed once, since a folder keeps what it has looked up."""
+    new_queries = map(index.prepare, texts(-1, 5))
 
-    def latency(**how: Any) -> Figures:
-        times = []
-        for query in queries[:5] + queries:
-            started = time.perf_counter()
-            if not index.search(query, caller=CALLER, **how).hits:
-                raise SystemExit(f"Nothing was found for {query.text}")
-            times.append(1000 * (time.perf_counter() - started))
-        return {f"p{level}_ms": round(float(np.percentile(times[5:], level)), 1) for level in (50, 99)}
+    def timed(caller: Caller) -> float:
+        query, started = next(new_queries), time.perf_counter()
+        if not index.search(query, caller=caller).hits:
+            raise SystemExit(f"Nothing was found for {query.text}")
+        return 1000 * (time.perf_counter() - started)
 
-    def nearest(query: Any, *, approximate: bool) -> set[str]:
-        return {hit.id for hit in index.search(query, caller=CALLER, mode="dense", approximate=approximate).hits}
+    def latency(caller: Caller) -> list[float]:
+        times = [timed(caller) for _ in range(5 + options.queries)][5:]
+        return np.percentile(times, [50, 99]).round(1).tolist()
+
+    def recall(caller: Caller) -> float:
+        query = next(new_queries)
+        found, exact = (index.search(query, caller=caller, mode="dense", approximate=a).hits for a in (True, False))
+        return len({hit.id for hit in found} & {hit.id for hit in exact}) / len(exact)
 
     with measured() as memory:
-        figures: Figures = {"default": latency()}
-        if options.vectors:
-            figures |= {"keywords": latency(mode="bm25"), "dense": latency(mode="dense")}
-    if options.vectors:
-        shared = (nearest(query, approximate=True) & nearest(query, approximate=False) for query in queries)
-        figures["dense_recall_at_10"] = round(statistics.fmean(map(len, shared)) / 10, 3)
-    return figures | {"peak_mb": memory["peak_mb"]}
+        figures: Figures = {"first_ms": round(timed(CALLERS["wide"]))}
+        figures |= {f"{name}_p50_p99_ms": latency(caller) for name, caller in CALLERS.items()}
+    for name, caller in CALLERS.items() if options.vectors else ():
+        figures[f"{name}_recall"] = round(statistics.fmean(recall(caller) for _ in range(options.queries)), 3)
+    sizes = ask_server(options, "/memory")["total"] if options.url else {"disk_bytes": index.status()["bytes"]}
+    return figures | {"peak_mb": memory["peak_mb"]} | {k.replace("bytes", "mb"): v // 10**6 for k, v in sizes.items()}
 
 
-def _wait_until_indexed(url: str, collection: str) -> None:
-    from ragpipe.store.connection import Connection
-
-    connection = Connection.to(url)
-    while connection.call(lambda client: client.get_collection(collection)).status == "yellow":
-        time.sleep(1)
+def ask_server(options: argparse.Namespace, path: str) -> Any:
+    key = {"api-key": os.environ["QDRANT_API_KEY"]} if "QDRANT_API_KEY" in os.environ else {}
+    reply = httpx.get(f"{options.url}/collections/{options.collection}{path}", headers=key, timeout=60)
+    return reply.raise_for_status().json()["result"]
 
 
-def _on_index(step: Callable[..., Figures], location: str, options: argparse.Namespace, *arguments: int) -> Figures:
+def _on_index(step: Callable[..., Figures], name: str, options: argparse.Namespace, *arguments: int) -> Figures:
     encoders.load_embedder = lambda *_: MadeUpVectors()
-    with Index.open(location, options.collection) as index:
+    options.collection = name
+    with _opened(name, options) as index:
         return step(index, options, *arguments)
 
 
-def main() -> None:
+def _opened(name: str, options: argparse.Namespace) -> Index:
+    return Index.open(options.url, name) if options.url else Index.open(name)
+
+
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("size", type=int, help="chunks")
-    parser.add_argument("--url", help="a Qdrant server, on which a scratch collection is made and removed")
-    parser.add_argument("--keep", metavar="FOLDER", help="keep the index here; if it is there, only search it")
-    parser.add_argument("--add", type=int, default=0, help="then add this many, and the same to an empty folder")
+    parser.add_argument("sizes", type=int, nargs="+", help="chunks")
+    parser.add_argument("--url", help="a Qdrant server, on which scratch collections are made and removed")
+    parser.add_argument("--keep", metavar="NAME", help="keep each index as NAME and its size, or use the one there")
+    parser.add_argument("--add", type=int, default=0, help="then add this many to the last, and to an empty index")
     parser.add_argument("--no-vectors", dest="vectors", action="store_false")
     parser.add_argument("--queries", type=int, default=100)
     options = parser.parse_args()
-    options.collection = f"scale-{uuid.uuid4().hex[:12]}" if options.url else "ragpipe"
 
-    def run(name: str, step: Callable[..., Figures], location: str, *arguments: int) -> None:
+    def run(title: str, step: Callable[..., Figures], name: str, *arguments: int) -> Figures:
         """Each step has a new process, so that its memory is its own."""
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            figures = pool.submit(_on_index, step, location, options, *arguments).result()
-        print(json.dumps({"step": name, **figures}), flush=True)
+            figures = pool.submit(_on_index, step, name, options, *arguments).result()
+        print(json.dumps({"step": title, **figures}), flush=True)
+        return figures
 
-    with tempfile.TemporaryDirectory() as scratch:
-        location = options.url or options.keep or str(Path(scratch, "index"))
-        try:
-            if not (options.keep and Path(options.keep).exists()):
-                run(f"ingest {options.size:,}", ingest, location, 0, options.size)
-            run("search", search, location)
-            if more := options.add:
-                run(f"add {more:,}", ingest, location, options.size, more)
-                run("search after that", search, location)
-                run(f"add {more:,} to an empty folder", ingest, str(Path(scratch, "empty")), options.size, more)
-        finally:
-            if options.url:
-                with Index.open(location, options.collection) as index:
-                    index.destroy()
+    scratch = f"ragpipe-scale-{uuid.uuid4().hex[:12]}-"
+    scratch = scratch if options.url else str(Path(tempfile.gettempdir(), scratch))
+    names, largest = {size: f"{options.keep or scratch}{size}" for size in options.sizes}, options.sizes[-1]
+    try:
+        for size, name in names.items():
+            with _opened(name, options) as index:
+                is_there = index.exists
+            if not is_there:
+                run(f"ingest {size:,}", ingest, name, 0, size)
+        searches = [run(f"search {size:,}", search, name) for size, name in names.items()]
+        if more := options.add:
+            run(f"add {more:,}", ingest, names[largest], largest, more)
+            run("search after that", search, names[largest])
+            run(f"add {more:,} to an empty index", ingest, f"{scratch}0", largest, more)
+    finally:
+        for size in (0, *names):
+            with _opened(f"{scratch}{size}", options) as index:
+                index.destroy()
+    first, last = (figures["wide_p50_p99_ms"][0] for figures in (searches[0], searches[-1]))
+    return int(last > 2 * first or min(searches[-1].get(f"{name}_recall", 1) for name in CALLERS) < 0.98)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

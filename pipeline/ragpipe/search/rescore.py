@@ -142,7 +142,7 @@ class RetrieverScores:
                 among = self._scope.narrowed(AnyOf(*conditions) if len(conditions) > 1 else conditions[0])
                 depth = len(points) + 3 * _SAMPLE_SIZE * bool(sample)
                 requests[name] = among.retriever(self._vectors[name], depth, exhaustive=True)
-        lists = self._scope.store.search(list(requests.values())) if requests else []
+        lists = self._scope.search(list(requests.values())) if requests else []
         answers = dict(zip(requests, map(dict, lists), strict=True))
         for name, answer in answers.items():
             found = (point for point in lacking[name] if name == "bm25" or point in answer)

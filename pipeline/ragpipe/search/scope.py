@@ -127,6 +127,9 @@ class Scope:
     def retriever(self, vector: Vector, depth: int, *, exhaustive: bool = False) -> Retriever:
         return Retriever(vector, self.filter, self.visible, depth + _LOOK_AHEAD, exhaustive or not self.approximate)
 
+    def search(self, retrievers: Sequence[Retriever], fusion: EngineFusion | None = None) -> list[Scored]:
+        return self.store.search(retrievers, fusion, self.memory)
+
     def fetch(self, ids: Iterable[str]) -> dict[str, Fetched]:
         """Those that are still there."""
         with self.watch.stage("fetch"):
@@ -189,7 +192,7 @@ class Scope:
         if fusion and len(shares) > 1 and (fusion.method == "rrf" or (fusion.method == "dbsf" and set(shares) == {1})):
             in_engine = EngineFusion(depth, fusion.rrf_k if fusion.method == "rrf" else None, shares)
         with self.watch.stage("retrieve"):
-            answers = self.store.search(list(retrievers.values()), in_engine)
+            answers = self.search(list(retrievers.values()), in_engine)
             whole = {
                 name: self._past_the_last_tie(retriever, answer)
                 for (name, retriever), answer in zip(retrievers.items(), answers, strict=False)
@@ -214,7 +217,7 @@ class Scope:
         """For a scope of at most `count` chunks, where no tie can cross a cut-off."""
         if isinstance(vector, Sparse) and not vector.indices:
             return []
-        return self.store.search([self.retriever(vector, count, exhaustive=True)])[0]
+        return self.search([self.retriever(vector, count, exhaustive=True)])[0]
 
     def best_scores(self, vectors: Sequence[Sparse]) -> list[float]:
         """The highest score for each vector, or 0 where no chunk has any of its terms."""
@@ -222,7 +225,7 @@ class Scope:
 
         def look_up(new: list[_Terms]) -> dict[_Terms, float]:
             retrievers = [Retriever(Sparse(list(i), list(v)), self.filter, self.visible, 1) for i, v in new]
-            answers = zip(new, self.store.search(retrievers), strict=True)
+            answers = zip(new, self.search(retrievers), strict=True)
             return {terms: answer[0][1] if answer else 0.0 for terms, answer in answers}
 
         best = self.memory.each(("best", self.conditions), (terms for terms in asked if terms[0]), look_up)
@@ -232,7 +235,7 @@ class Scope:
         scored, depth = in_order(answer, RETRIEVER_NOISE), retriever.limit - _LOOK_AHEAD
         while len(scored) == retriever.limit and scored[-1][1] == scored[depth - 1][1]:
             retriever = replace(retriever, limit=retriever.limit * 8)
-            scored = in_order(self.store.search([retriever])[0], RETRIEVER_NOISE)
+            scored = in_order(self.search([retriever])[0], RETRIEVER_NOISE)
         return scored
 
 

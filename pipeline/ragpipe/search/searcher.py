@@ -73,7 +73,7 @@ class _Search:
         """The ranking, the hits that are chosen from it, and hints."""
         query, options = self.query, self.options
         # The index may have changed while the query was being embedded.
-        self.scope.memory = self.visible.memory = self.visible.store.memory(self.visible.visible)
+        self.scope.memory = self.visible.memory = self.visible.store.memory(self.visible.visible, self.scope.memory)
         phrases, excluded = query.phrases, query.excluded
         written = [word.written for word in query.words]
         if options["drop_unmatched_phrases"]:

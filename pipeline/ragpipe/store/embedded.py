@@ -160,12 +160,14 @@ class EmbeddedStore:
         with self._open() as shard:
             return shard.facet(where)
 
-    def search(self, retrievers: Sequence[Retriever], fusion: EngineFusion | None = None) -> list[Scored]:
+    def search(
+        self, retrievers: Sequence[Retriever], fusion: EngineFusion | None = None, memory: Memory | None = None
+    ) -> list[Scored]:
         """It leaves the fusion out, for which the engine would run every retriever a second time."""
         with self._open() as shard:
-            return shard.search(retrievers, idf_is_right=self._folder.state.deleted_at is None)
+            return shard.search(retrievers, memory, idf_is_right=self._folder.state.deleted_at is None)
 
-    def memory(self, visible: Filter) -> Memory:
+    def memory(self, visible: Filter, so_far: Memory | None = None) -> Memory:
         with self._open() as shard:
             return shard.memory(visible)
 

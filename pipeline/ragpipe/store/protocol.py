@@ -79,6 +79,8 @@ class Retriever:
     """The points that IDF is taken over. Without one, Qdrant would count deleted and hidden points."""
     limit: int
     exact: bool = False
+    acorn: bool = True
+    """Whether a dense search also looks past the neighbours that `filter` leaves out."""
 
     @property
     def beam(self) -> int:
@@ -168,14 +170,17 @@ class Store(Protocol):
     def facet(self, where: Filter) -> dict[str, int]:
         """Each facet, and the number of points that have it."""
 
-    def search(self, retrievers: Sequence[Retriever], fusion: EngineFusion | None = None) -> list[Scored]:
-        """One Query API call. It gives each retriever's list and then, with `fusion`, the whole fused list.
+    def search(
+        self, retrievers: Sequence[Retriever], fusion: EngineFusion | None = None, memory: Memory | None = None
+    ) -> list[Scored]:
+        """Each retriever's list and then, with `fusion`, the whole fused list, from one call of the Query API.
 
-        A store may leave the fused list out, for the caller to work out from the others.
+        A store may leave the fused list out, for the caller to work out from the others. `memory` is that of the
+        retrievers' one corpus, and spares a large index from counting IDF in every call.
         """
 
-    def memory(self, visible: Filter) -> Memory:
-        """What earlier searches learned of exactly these chunks. It is empty if any may have changed since."""
+    def memory(self, visible: Filter, so_far: Memory | None = None) -> Memory:
+        """What has been learned of exactly these chunks: by earlier searches if none has changed, or `so_far`."""
 
     def optimize(self, *, midway: bool = False, quick: bool = False) -> None:
         """Build the engine's indexes if enough has changed, and erase what was deleted or overwritten from the disk.

@@ -114,7 +114,7 @@ def _retriever(retriever: Retriever, limits: Limits) -> dict[str, Any]:
         name, params = SPARSE, models.SearchParams(idf=models.IdfCorpusParams(corpus=as_filter(retriever.corpus)))
     else:
         rescore = models.QuantizationSearchParams(rescore=True, oversampling=limits.oversampling)
-        acorn = models.AcornSearchParams(enable=True)
+        acorn = models.AcornSearchParams(enable=retriever.acorn)
         name = DENSE
         beam = min(retriever.beam, limits.beam or retriever.beam)
         exact = retriever.exact and limits.exact

@@ -18,7 +18,7 @@ from qdrant_client import QdrantClient, models
 from ragpipe.errors import ReplacedError, StoreError, UsageError
 from ragpipe.filters import Filter, HasId
 from ragpipe.records import Manifest
-from ragpipe.store import protocol, requests
+from ragpipe.store import large, protocol, requests
 from ragpipe.store.connection import AlreadyThereError, Connection
 from ragpipe.store.memory import Memory
 from ragpipe.store.protocol import DENSE, EngineFusion, Point, Retriever, Scored, Store
@@ -42,6 +42,7 @@ class ServerStore:
         self._is_successor = bool(collection)
         self._call = connection.call
         self._limits = requests.Limits()
+        self._points, self._shards = 0, 1
         self._notes: dict[str, Any] = {}
         self._notes_read = -_NOTES_LIFETIME
         self._writers = 0
@@ -166,14 +167,21 @@ class ServerStore:
             if offset is None:
                 return
 
-    def search(self, retrievers: Sequence[Retriever], fusion: EngineFusion | None = None) -> list[Scored]:
+    def search(
+        self, retrievers: Sequence[Retriever], fusion: EngineFusion | None = None, memory: Memory | None = None
+    ) -> list[Scored]:
+        if memory and self._points >= large.MANY_POINTS:
+            retrievers = large.without_needless_acorn(retrievers, memory, self._points, self.count)
+            # Each shard has its own IDF.
+            if self._shards == 1:
+                retrievers = large.with_idf(retrievers, memory, self.search)
         batch = requests.searches(retrievers, fusion, self._limits)
         answers = self._call(lambda client: client.query_batch_points(self._collection, batch))
         return [[(str(point.id), point.score) for point in answer.points] for answer in answers]
 
-    def memory(self, visible: Filter) -> Memory:
+    def memory(self, visible: Filter, so_far: Memory | None = None) -> Memory:
         """A server does not tell whether someone else has written, so each search starts afresh."""
-        return Memory()
+        return so_far or Memory()
 
     def optimize(self, *, midway: bool = False, quick: bool = False) -> None:
         """The server optimises in the background."""
@@ -240,14 +248,16 @@ class ServerStore:
         return self._call(lambda client: client.collection_exists(collection))
 
     def _manifest(self, collection: str) -> Manifest:
-        """Read a collection's manifest, notes and request limits. One that ragpipe did not make is refused."""
-        config = self._call(lambda client: client.get_collection(collection)).config
+        """Read a collection's manifest, notes, size and request limits. One that ragpipe did not make is refused."""
+        found = self._call(lambda client: client.get_collection(collection))
+        config = found.config
         metadata = config.metadata or {}
         if "ragpipe" not in metadata or not re.search(rf"{_GENERATION}\d+$", collection):
             raise self._foreign(collection)
         self._notes = {k.removeprefix(_NOTE): v for k, v in metadata.items() if k.startswith(_NOTE) and v is not None}
         self._notes_read = time.monotonic()
         self._limits = requests.Limits.of(config.strict_mode_config)
+        self._points, self._shards = found.points_count or 0, config.params.shard_number or 1
         return protocol.manifest_from_json(metadata["ragpipe"], self.name)
 
     def _make(self, collection: str, manifest: Manifest) -> Manifest:

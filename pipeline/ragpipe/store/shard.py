@@ -1,6 +1,6 @@
 """One open shard of Qdrant's embedded engine, spoken to in ragpipe's terms."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -9,7 +9,7 @@ import qdrant_edge as edge
 
 from ragpipe import filters
 from ragpipe.records import Manifest, Sparse
-from ragpipe.store import files, idf, journal, packing, protocol
+from ragpipe.store import files, journal, large, packing, protocol
 from ragpipe.store.engine_config import engine_config
 from ragpipe.store.memory import Memories, Memory
 from ragpipe.store.protocol import DENSE, SPARSE, Point, Retriever, Scored
@@ -20,12 +20,6 @@ _WITHOUT_WORDS = edge.PayloadSelector.Exclude([packing.WORDS, packing.FACETS])
 _FEW_WORDS = 24
 _POINTS_OF_A_RARE_WORD = 50
 _MOST_ANSWERS = 100
-# From this many points on, keeping each term's IDF is quicker than having the engine count in every call.
-_MANY_POINTS = 20_000
-# ACORN takes eight times as long, and finds no more under a filter that admits half of the points.
-_SHARE_WITHOUT_ACORN = 0.5
-_SAMPLE = filters.Range("sample", lt=1 / 128)
-_SIZE_OF_A_TERM = 0.1
 
 T = TypeVar("T")
 
@@ -132,59 +126,39 @@ class Shard:
             visible = visible.open
         return self._memories.of(visible, self._count)
 
-    def search(self, retrievers: Sequence[Retriever], *, idf_is_right: bool) -> list[Scored]:
+    def search(self, retrievers: Sequence[Retriever], memory: Memory | None, *, idf_is_right: bool) -> list[Scored]:
         """`idf_is_right`: the shard holds no deleted or overwritten chunk, which the engine's own IDF would count."""
-        factors = self._idf_factors(retrievers, idf_is_right) if self.count() >= _MANY_POINTS else None
-        requests = [self._request(retriever, idf_is_right, factors) for retriever in retrievers]
-        answers = self.engine.query_batch(edge.QueryBatchRequest(requests))
-        return [[(str(point.id), point.score) for point in answer] for answer in answers]
+
+        def run(retrievers: Sequence[Retriever]) -> list[Scored]:
+            requests = [self._request(retriever, idf_is_right) for retriever in retrievers]
+            answers = self.engine.query_batch(edge.QueryBatchRequest(requests))
+            return [[(str(point.id), point.score) for point in answer] for answer in answers]
+
+        if memory and (points := self.count()) >= large.MANY_POINTS:
+            retrievers = large.without_needless_acorn(retrievers, memory, points, self._count)
+            if not (idf_is_right and self._admits_every_chunk(retrievers[0].corpus)):
+                retrievers = large.with_idf(retrievers, memory, run)
+        return run(retrievers)
 
     def _count(self, where: filters.Filter | None) -> int:
         return self.engine.count(edge.CountRequest(True, self._filter(where) if where else None))
 
-    def _request(
-        self, retriever: Retriever, idf_is_right: bool, factors: Mapping[int, float] | None
-    ) -> edge.QueryRequest:
-        vector, name, where = retriever.vector, SPARSE, self._unless_universal(retriever.filter)
-        if not isinstance(vector, Sparse):
+    def _request(self, retriever: Retriever, idf_is_right: bool) -> edge.QueryRequest:
+        if isinstance(retriever.vector, Sparse):
+            name, corpus = SPARSE, self._unless_universal(retriever.corpus)
+            is_free = idf_is_right and corpus is None
+            params = edge.SearchParams(idf=None if is_free else edge.IdfParams(corpus or edge.Filter()))
+        else:
             name = DENSE
             params = edge.SearchParams(
                 hnsw_ef=retriever.beam,
                 exact=retriever.exact,
                 quantization=edge.QuantizationSearchParams(rescore=True, oversampling=protocol.OVERSAMPLING),
-                acorn=edge.AcornSearchParams(enable=self._may_be_narrow(retriever.filter)),
+                acorn=edge.AcornSearchParams(enable=retriever.acorn),
             )
-        elif factors:
-            weights = [value * factors[term] for term, value in zip(vector.indices, vector.values, strict=True)]
-            vector, params = Sparse(vector.indices, weights), idf.OVER_NOTHING
-        else:
-            corpus = self._unless_universal(retriever.corpus)
-            is_free = idf_is_right and corpus is None
-            params = edge.SearchParams(idf=None if is_free else edge.IdfParams(corpus or edge.Filter()))
-        query = edge.Query.Nearest(_vector(vector), using=name)
+        query = edge.Query.Nearest(_vector(retriever.vector), using=name)
+        where = self._unless_universal(retriever.filter)
         return edge.QueryRequest(retriever.limit, query=query, filter=where, params=params, with_payload=False)
-
-    def _idf_factors(self, retrievers: Sequence[Retriever], idf_is_right: bool) -> dict[int, float] | None:
-        """None where the engine is left to count: if that costs nothing, or if the call is no caller's search."""
-        sparse = [(each.corpus, each.vector) for each in retrievers if isinstance(each.vector, Sparse)]
-        if len({corpus for corpus, _ in sparse}) != 1 or not isinstance(visible := sparse[0][0], filters.Visible):
-            return None
-        if idf_is_right and self._admits_every_chunk(visible):
-            return None
-        memory = self.memory(visible)
-
-        def count(terms: list[int]) -> dict[int, float]:
-            corpus = self._unless_universal(visible) or edge.Filter()
-            return idf.factors(self.engine, memory.unknown("idf", [*terms, *memory.terms_to_come()]), corpus)
-
-        return memory.each("idf", (term for _, vector in sparse for term in vector.indices), count, _SIZE_OF_A_TERM)
-
-    def _may_be_narrow(self, where: filters.Filter) -> bool:
-        """The engine's own estimate of what an access filter admits is far too low."""
-        if not isinstance(where, filters.Visible) or self.count() < _MANY_POINTS:
-            return True
-        admitted = self.memory(where).one("sampled", (), lambda: self._count(filters.AllOf(where, _SAMPLE)))
-        return admitted < _SHARE_WITHOUT_ACORN * self.count(_SAMPLE)
 
     def _unless_universal(self, where: filters.Filter) -> edge.Filter | None:
         """For a request that only chunks can answer: drop an access filter that every chunk passes."""
