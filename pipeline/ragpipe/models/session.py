@@ -2,7 +2,6 @@
 
 import os
 import threading
-import weakref
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ragpipe import forks
 from ragpipe.models.hardware import cores
 from ragpipe.models.windows import Window
 
@@ -43,7 +43,7 @@ class Session:
         self._sessions: dict[int, Any] = {}
         self._loading = threading.Lock()
         self._long_run = threading.Lock()
-        _OPEN.add(self)
+        forks.owners.add(self)
 
     def run(self, windows: Sequence[Window]) -> NDArray[np.float32]:
         """A row for each window: its vector, or its one logit."""
@@ -55,8 +55,8 @@ class Session:
             rows = np.concatenate(list(pool.map(partial(self._run, 1), [windows[n] for n in order])))
         return rows[np.argsort(order)]
 
-    def end_threads(self) -> None:
-        """Close the sessions that have threads of their own. The next run opens them again."""
+    def before_fork(self) -> None:
+        """Close the sessions that have threads, which a child would wait for for ever. The next run opens them."""
         with self._loading:
             self._sessions = {threads: session for threads, session in self._sessions.items() if threads == 1}
 
@@ -92,19 +92,6 @@ class Session:
             if threads not in self._sessions:
                 self._sessions[threads] = open_graph(str(self._graph), threads)
             return self._sessions[threads]
-
-
-_OPEN: weakref.WeakSet[Session] = weakref.WeakSet()
-
-
-def _before_fork() -> None:
-    """A child has none of its parent's threads, and ONNX Runtime would wait for them for ever."""
-    for session in list(_OPEN):
-        session.end_threads()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork)
 
 
 def open_graph(graph: str | bytes, threads: int) -> Any:

@@ -20,6 +20,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from ragpipe import forks
 from ragpipe.errors import DamagedError, StoreError
 from ragpipe.store import failures, files, journal
 from ragpipe.store.copies import PrivateCopy
@@ -36,8 +37,6 @@ _LEAST_PATIENCE = 0.5
 _BUSY = 2.0
 # An idle reader looks this often whether its private copy may hold text that the index has erased.
 _SECONDS_BETWEEN_LOOKS = 1.0
-_in_use: weakref.WeakSet["Folder"] = weakref.WeakSet()
-_stopped_for_fork: list["Folder"] = []
 
 
 class Folder:
@@ -48,7 +47,7 @@ class Folder:
         """Valid inside `hold`."""
         self.writing = False
         self._start()
-        _in_use.add(self)
+        forks.owners.add(self)
 
     def _start(self) -> None:
         self._mutex = threading.RLock()
@@ -224,6 +223,21 @@ class Folder:
                 if self._removal:
                     self._removal.join()
 
+    def before_fork(self) -> forks.Resume:
+        """The engine's threads and the locks would not survive a fork, so both sides open the shard anew."""
+
+        def resume(child: bool) -> None:
+            self._mutex.release()
+            if child:
+                self.writing = False
+                self._start()
+
+        self._mutex.acquire()
+        if not getattr(self._holding, "now", False):
+            with suppress(StoreError):
+                self.close()
+        return resume
+
     def _close_engine(self) -> None:
         shard, self._shard = self._shard, None
         if shard and not self._copy:
@@ -333,30 +347,3 @@ def _drop_when_outdated(owner: weakref.ref[Folder], watched: weakref.ref[Private
                     continue
             folder._drop_copy(in_background=True)
             return
-
-
-def _before_fork() -> None:
-    """The engine's threads and the locks would not survive a fork, so both sides open the shard anew."""
-    for folder in list(_in_use):
-        folder._mutex.acquire()
-        _stopped_for_fork.append(folder)
-        if not getattr(folder._holding, "now", False):
-            with suppress(StoreError):
-                folder.close()
-
-
-def _after_fork(*, child: bool) -> None:
-    while _stopped_for_fork:
-        folder = _stopped_for_fork.pop()
-        folder._mutex.release()
-        if child:
-            folder.writing = False
-            folder._start()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork,
-        after_in_parent=lambda: _after_fork(child=False),
-        after_in_child=lambda: _after_fork(child=True),
-    )
