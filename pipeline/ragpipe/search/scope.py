@@ -8,12 +8,13 @@ from itertools import repeat
 from typing import NamedTuple
 
 from ragpipe import chunking
-from ragpipe.filters import AllOf, AnyOf, Filter, HasId, Match, Range
+from ragpipe.filters import AllOf, AnyOf, Filter, HasId, Match
 from ragpipe.records import Sparse
 from ragpipe.schema import passages, points
-from ragpipe.schema.points import KEYWORDS, SAMPLE
+from ragpipe.schema.points import KEYWORDS
 from ragpipe.search.fusion import RETRIEVER_NOISE, Fusion, Scored, fuse, in_order
 from ragpipe.stopwatch import Stopwatch
+from ragpipe.store import large
 from ragpipe.store.memory import Memory
 from ragpipe.store.protocol import WITHOUT_VECTOR, EngineFusion, Retriever, Store
 
@@ -24,7 +25,6 @@ _Terms = tuple[tuple[int, ...], tuple[float, ...]]
 _LOOK_AHEAD = 8
 _FIELDS = (*points.HIT_FIELDS, "marks", KEYWORDS, "modified")
 _A_KILOBYTE = 300  # Characters, each of which is kept about twice.
-_ONE_IN = 128
 _ENOUGH_TO_ESTIMATE = 32
 
 
@@ -112,9 +112,9 @@ class Scope:
 
     @property
     def size(self) -> int:
-        """About how many chunks there are. Counting many under a filter takes longer than a search."""
-        part = self.narrowed(Range(SAMPLE, lt=1 / _ONE_IN)).count()
-        return part * _ONE_IN if part >= _ENOUGH_TO_ESTIMATE else self.count()
+        """About how many chunks there are."""
+        part = large.sampled(self.visible, self.conditions, self.memory, self.store.count)
+        return part * large.ONE_IN if part >= _ENOUGH_TO_ESTIMATE else self.count()
 
     def among(self, ids: Iterable[str]) -> "Scope":
         return self.narrowed(HasId(tuple(ids)))

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import TypeVar
 from urllib.parse import urlsplit
 
+import httpx
 from qdrant_client import QdrantClient
 from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
 from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedResponse
@@ -71,7 +72,8 @@ class Connection:
                     check_compatibility=False,
                     # Only vectors are sent. This spares the client from searching every number for text to embed.
                     cloud_inference=True,
-                    pool_size=32,
+                    # Without its own limits, the client connects anew for each request to this machine.
+                    limits=httpx.Limits(max_connections=32),
                     verify=trust,
                     # A proxy is for other machines, and would be handed the documents.
                     trust_env=not local,

@@ -1,11 +1,4 @@
-"""Two costs of an access filter that grow with the index, and how both stores keep them down.
-
-The engine counts IDF anew in every call, by a pass over the visible chunks, and it tells no term's IDF. But a point's
-score for one term over the real corpus, divided by its score over an empty one, is the factor that makes a search over
-the empty corpus score as one over the real corpus does. So one pass serves a whole search.
-
-ACORN keeps a dense search accurate under a narrow filter, and takes eight times as long.
-"""
+"""The costs of an access filter that grow with the index, and how both stores keep them down. No score changes."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -16,18 +9,46 @@ from ragpipe.store.memory import Memory
 from ragpipe.store.protocol import Retriever, Scored
 
 Search = Callable[[Sequence[Retriever]], list[Scored]]
+Count = Callable[[Filter], int]
 
 MANY_POINTS = 20_000
 """Below this, the further calls take longer than they save."""
+ONE_IN = 128
 
 _EVERYTHING, _NOTHING = AllOf(), HasId(())
 _SIZE_OF_A_TERM = 0.1
-_SAMPLED = 1 / 128
 _SHARE_WITHOUT_ACORN = 0.5
+_FIRST_HOLDERS = 24
+
+
+def sampled(visible: Filter, conditions: tuple[Filter, ...], memory: Memory, count: Count) -> int:
+    """How many chunks of a fixed sample, one in `ONE_IN`, meet these. Counting all takes longer than a search."""
+    return memory.one("sampled", conditions, lambda: count(AllOf(visible, *conditions, Range("sample", lt=1 / ONE_IN))))
+
+
+def without_needless_acorn(
+    retrievers: Sequence[Retriever], memory: Memory, points: int, count: Count
+) -> list[Retriever]:
+    """ACORN takes eight times as long, and finds no more under a filter that admits half of the points.
+
+    The engine's own estimate of what an access filter admits is far too low.
+    """
+
+    def is_wide(retriever: Retriever) -> bool:
+        if isinstance(retriever.vector, Sparse) or not isinstance(retriever.filter, Visible):
+            return False
+        return sampled(retriever.filter, (), memory, count) * ONE_IN >= _SHARE_WITHOUT_ACORN * points
+
+    return [replace(each, acorn=False) if is_wide(each) else each for each in retrievers]
 
 
 def with_idf(retrievers: Sequence[Retriever], memory: Memory, search: Search) -> list[Retriever]:
-    """Retrievers that give the same scores with no pass over their one corpus, whose `memory` this is."""
+    """Retrievers that give the same scores with no pass over their one corpus, whose `memory` this is.
+
+    The engine counts IDF anew in every call, and tells no term's IDF. But a point's score for one term over the real
+    corpus, divided by its score over an empty one, is the factor that makes a search over the empty corpus score as
+    one over the real corpus does.
+    """
 
     def count(terms: list[int]) -> dict[int, float]:
         return _idf_factors(memory.unknown("idf", [*terms, *memory.terms_to_come()]), retrievers[0].corpus, search)
@@ -44,18 +65,22 @@ def with_idf(retrievers: Sequence[Retriever], memory: Memory, search: Search) ->
     return list(map(weighted, retrievers))
 
 
-def without_needless_acorn(
-    retrievers: Sequence[Retriever], memory: Memory, points: int, count: Callable[[Filter], int]
-) -> list[Retriever]:
-    """It finds no more under a filter that admits half of the points. The engine's estimate of that is far too low."""
+def are_look_ups(retrievers: Sequence[Retriever]) -> bool:
+    """Whether each asks only for the best score of one term."""
+    return all(
+        each.limit == 1 and isinstance(each.vector, Sparse) and len(each.vector.indices) == 1 for each in retrievers
+    )
 
-    def is_wide(retriever: Retriever) -> bool:
-        if isinstance(retriever.vector, Sparse) or not isinstance(visible := retriever.filter, Visible):
-            return False
-        sampled = memory.one("sampled", (), lambda: count(AllOf(visible, Range("sample", lt=_SAMPLED))))
-        return sampled / _SAMPLED >= _SHARE_WITHOUT_ACORN * points
 
-    return [replace(each, acorn=False) if is_wide(each) else each for each in retrievers]
+def look_up(retrievers: Sequence[Retriever], search: Search) -> list[Scored]:
+    """For one term, the engine would test every point that has it against the filter. The best few mostly suffice."""
+    best = search([Retriever(each.vector, _EVERYTHING, _NOTHING, _FIRST_HOLDERS) for each in retrievers])
+    among = (HasId(tuple(point for point, _ in holders)) for holders in best)
+    found = search([replace(each, filter=AllOf(each.filter, ids)) for each, ids in zip(retrievers, among, strict=True)])
+    left = [number for number, holders in enumerate(best) if len(holders) == _FIRST_HOLDERS and not found[number]]
+    for number, answer in zip(left, search([retrievers[number] for number in left]) if left else (), strict=True):
+        found[number] = answer
+    return found
 
 
 def _idf_factors(terms: Iterable[int], corpus: Filter, search: Search) -> dict[int, float]:

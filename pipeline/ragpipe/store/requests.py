@@ -1,9 +1,10 @@
 """ragpipe's points, filters and searches as qdrant-client's request models."""
 
+import functools
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from qdrant_client import models
 
@@ -38,6 +39,12 @@ class Limits:
             oversampling=min(cls.oversampling, strict.search_max_oversampling or cls.oversampling),
             exact=strict.search_allow_exact is not False,
         )
+
+
+class _Query(models.QueryRequest):
+    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
+        """The client copies each request to set one field. Copying all of its filters takes longer than the search."""
+        return self.model_copy()
 
 
 def collection(manifest: Manifest) -> dict[str, Any]:
@@ -88,8 +95,8 @@ def point_batches(points: Sequence[Point], most: int) -> Iterator[list[models.Po
 
 def searches(retrievers: Sequence[Retriever], fusion: EngineFusion | None, limits: Limits) -> list[models.QueryRequest]:
     parts = [_retriever(retriever, limits) for retriever in retrievers]
-    batch = [
-        models.QueryRequest(limit=retriever.limit, with_payload=False, **part)
+    batch: list[models.QueryRequest] = [
+        _Query(limit=retriever.limit, with_payload=False, **part)
         for retriever, part in zip(retrievers, parts, strict=True)
     ]
     if fusion:
@@ -100,7 +107,7 @@ def searches(retrievers: Sequence[Retriever], fusion: EngineFusion | None, limit
         limit = fusion.depth * len(parts)
         if limits.hits and limit > limits.hits:
             return batch
-        batch.append(models.QueryRequest(prefetch=prefetch, query=method, limit=limit, with_payload=False))
+        batch.append(_Query(prefetch=prefetch, query=method, limit=limit, with_payload=False))
     return batch
 
 
@@ -126,6 +133,12 @@ def _vector(vector: list[float] | Sparse) -> Any:
     return models.SparseVector(indices=vector.indices, values=vector.values) if isinstance(vector, Sparse) else vector
 
 
+@functools.lru_cache(maxsize=16)  # One search sends it many times.
+def _visible(where: filters.Visible) -> models.Filter:
+    others = where.guarded.conditions if isinstance(where.guarded, filters.AnyOf) else (where.guarded,)
+    return models.Filter(should=list(map(_condition, (where.open, *others))))
+
+
 def _condition(where: filters.Filter) -> Any:
     match where:
         case filters.Match(key, values):
@@ -140,8 +153,8 @@ def _condition(where: filters.Filter) -> Any:
             return models.NestedCondition(nested=models.Nested(key=key, filter=as_filter(inner)))
         case filters.Not(inner):
             return models.Filter(must_not=[_condition(inner)])
-        case filters.Visible(is_open, guarded):
-            return models.Filter(should=[_condition(is_open), _condition(guarded)])
+        case filters.Visible():
+            return _visible(where)
         case filters.AllOf():
             return models.Filter(must=[_condition(inner) for inner in where.conditions])
         case filters.AnyOf():

@@ -10,13 +10,15 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from qdrant_client import QdrantClient, models
 
 from ragpipe.errors import ReplacedError, StoreError, UsageError
-from ragpipe.filters import Filter, HasId
+from ragpipe.filters import Filter, HasId, Visible
 from ragpipe.records import Manifest
 from ragpipe.store import large, protocol, requests
 from ragpipe.store.connection import AlreadyThereError, Connection
@@ -26,6 +28,8 @@ from ragpipe.store.protocol import DENSE, EngineFusion, Point, Retriever, Scored
 _GENERATION = "__ragpipe_"
 _NOTE = "ragpipe:"
 _NOTES_LIFETIME = 5.0
+# It takes a request for each term, which costs more on a server than in a folder.
+_POINTS_TO_KEEP_IDF = 10 * large.MANY_POINTS
 
 
 class ServerStore:
@@ -172,9 +176,14 @@ class ServerStore:
     ) -> list[Scored]:
         if memory and self._points >= large.MANY_POINTS:
             retrievers = large.without_needless_acorn(retrievers, memory, self._points, self.count)
+            corpus = memory.one("corpus", (), partial(self._simplest, retrievers[0].corpus))
+            retrievers = [replace(retriever, corpus=corpus) for retriever in retrievers]
             # Each shard has its own IDF.
             if self._shards == 1:
-                retrievers = large.with_idf(retrievers, memory, self.search)
+                if self._points >= _POINTS_TO_KEEP_IDF:
+                    retrievers = large.with_idf(retrievers, memory, self.search)
+                if large.are_look_ups(retrievers):
+                    return large.look_up(retrievers, self.search)
         batch = requests.searches(retrievers, fusion, self._limits)
         answers = self._call(lambda client: client.query_batch_points(self._collection, batch))
         return [[(str(point.id), point.score) for point in answer.points] for answer in answers]
@@ -220,6 +229,15 @@ class ServerStore:
 
     def close(self) -> None:
         self._connection.close()
+
+    def _simplest(self, corpus: Filter) -> Filter:
+        """Only for counting IDF. A write may falsify the shortcut's premise, so it never decides what is shown."""
+        if not (isinstance(corpus, Visible) and corpus.shortcut):
+            return corpus
+        premise = corpus.shortcut.premise
+        allowed = {*premise.values, *protocol.BOOKKEEPING.values}
+        in_use = self._call(lambda client: client.facet(self._collection, premise.key, limit=len(allowed) + 1)).hits
+        return corpus.shortcut.condition if allowed.issuperset(hit.value for hit in in_use) else corpus
 
     def _generation(self, step: int) -> str:
         return f"{self._alias}{_GENERATION}{int(self._collection.rpartition(_GENERATION)[2]) + step}"

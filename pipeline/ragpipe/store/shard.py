@@ -138,6 +138,8 @@ class Shard:
             retrievers = large.without_needless_acorn(retrievers, memory, points, self._count)
             if not (idf_is_right and self._admits_every_chunk(retrievers[0].corpus)):
                 retrievers = large.with_idf(retrievers, memory, run)
+            if large.are_look_ups(retrievers) and not self._admits_every_chunk(retrievers[0].filter):
+                return large.look_up(retrievers, run)
         return run(retrievers)
 
     def _count(self, where: filters.Filter | None) -> int:
