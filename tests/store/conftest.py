@@ -14,7 +14,7 @@ def optimised_early(monkeypatch):
     eager = functools.partial(shard.edge.EdgeOptimizersConfig, indexing_threshold=1)
     monkeypatch.setattr(shard.edge, "EdgeOptimizersConfig", eager)
 
-    def in_this_process(path, manifest, *, merge):
-        shard.Shard.optimize(path, manifest_from_json(json.loads(manifest), ""), merge=merge)
+    def in_this_process(path, manifest, **options):
+        shard.Shard.optimize(path, manifest_from_json(json.loads(manifest), ""), **options)
 
     monkeypatch.setattr(copies, "optimize", in_this_process)

@@ -96,9 +96,9 @@ def remove_abandoned() -> None:
                 shutil.rmtree(folder)
 
 
-def optimize(shard: Path, manifest: str, *, merge: bool) -> None:
+def optimize(shard: Path, manifest: str, *, merge: bool, is_large: bool) -> None:
     """In a process of its own: the engine would keep Ctrl-C and every other thread waiting until it is done."""
-    if cause := _failure_of("-m", "ragpipe.store.optimizer", shard, manifest, merge, os.getpid()):
+    if cause := _failure_of("-m", "ragpipe.store.optimizer", shard, manifest, merge, is_large, os.getpid()):
         raise StoreError(f"Optimising the index failed ({cause}). Nothing was lost: run the command again.")
 
 

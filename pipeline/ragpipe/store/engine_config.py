@@ -10,10 +10,11 @@ from ragpipe.store.protocol import DENSE, SPARSE
 
 # Of either kind of vector. A merge takes about ten times that in memory, and the engine's default grows with the cores.
 _LARGEST_SEGMENT_KB = 512 << 10
+_BY_THE_CORES = 0
 _NO_GRAPH: dict[str, Any] = {**protocol.GRAPH, "m": 0, "payload_m": 0}
 
 
-def engine_config(manifest: Manifest, *, merge: bool = True) -> edge.EdgeConfig:
+def engine_config(manifest: Manifest, *, merge: bool = True, is_large: bool = False) -> edge.EdgeConfig:
     """Without `merge`, for an optimisation in the middle of a run. The merge at its end would discard any graph."""
     layout = manifest.layout
     in_8_bits = edge.ScalarQuantizationConfig(edge.ScalarType.Int8, memory=edge.Memory.Cached)
@@ -29,8 +30,8 @@ def engine_config(manifest: Manifest, *, merge: bool = True) -> edge.EdgeConfig:
         vectors={DENSE: dense} if dense else None,
         sparse_vectors={SPARSE: edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf, memory=terms)},
         on_disk_payload=True,
-        # A merged shard has one segment to search, and waking more threads takes a sixth of a search's time.
-        max_search_threads=1,
+        # Only a large shard has several segments to search at once. Waking threads takes a sixth of a small search.
+        max_search_threads=_BY_THE_CORES if is_large else 1,
         hnsw_config=edge.HnswIndexConfig(**(protocol.GRAPH if merge else _NO_GRAPH)),
         optimizers=edge.EdgeOptimizersConfig(
             deleted_threshold=0.0 if merge else 0.5,

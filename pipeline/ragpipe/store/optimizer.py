@@ -1,4 +1,4 @@
-"""The process that optimises a copy of a shard. Its arguments: the copy, the manifest, whether to merge, its parent."""
+"""The process that optimises a copy of a shard. It takes the arguments of `Shard.optimize`, and its parent."""
 
 import json
 import os
@@ -10,12 +10,13 @@ from ragpipe.store.protocol import manifest_from_json
 from ragpipe.store.shard import Shard
 
 
-def main(path: str, manifest: str, merge: str, parent: str) -> None:
+def main(path: str, manifest: str, merge: str, is_large: str, parent: str) -> None:
     if sys.platform == "linux":
         subprocesses.end_with_parent()
         if os.getppid() != int(parent):
             return
-    Shard.optimize(Path(path), manifest_from_json(json.loads(manifest), path), merge=merge == "True")
+    described = manifest_from_json(json.loads(manifest), path)
+    Shard.optimize(Path(path), described, merge=merge == "True", is_large=is_large == "True")
     for written in filter(Path.is_file, Path(path).rglob("*")):
         with written.open("rb+") as file:
             os.fsync(file.fileno())

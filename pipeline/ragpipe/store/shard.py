@@ -52,9 +52,10 @@ class Shard:
             engine.update(edge.UpdateOperation.create_field_index(packing.WORDS, words))
 
     @staticmethod
-    def optimize(path: Path, manifest: Manifest, *, merge: bool) -> None:
+    def optimize(path: Path, manifest: Manifest, *, merge: bool, is_large: bool) -> None:
         """Index what is new. Merging gives one segment with no deleted point, at the cost of indexing all again."""
-        with closing(edge.EdgeShard.load(str(path), engine_config(manifest, merge=merge))) as engine:
+        config = engine_config(manifest, merge=merge, is_large=is_large)
+        with closing(edge.EdgeShard.load(str(path), config)) as engine:
             engine.optimize()
 
     def write(self, change: journal.Change) -> None:

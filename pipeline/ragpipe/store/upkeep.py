@@ -25,7 +25,7 @@ def optimized_copy(folder: Folder, *, merge: bool, whole: bool) -> State:
     left_out = [] if whole else _left_alone(copy, state.large) if merge else state.large
     for name in left_out:
         (copy / "segments" / name).rename(copy / name)
-    copies.optimize(copy, json.dumps(state.manifest), merge=merge)
+    copies.optimize(copy, json.dumps(state.manifest), merge=merge, is_large=folder.size(state) >= _LARGE_SEGMENT_BYTES)
     for name in left_out:
         (copy / name).rename(copy / "segments" / name)
     deleted_at = state.deleted_at if left_out or not merge else None
