@@ -393,3 +393,41 @@ def test_keywords_come_first_then_ocr_and_vectors_with_the_newest_first(new_inde
     assert index.ingest(docs, ocr=False).unread == {"pictures": 1}
     assert (index.status()["waiting"]["ocr"], found(index, "c.png", mode="bm25")[0]) == (1, "docs/c.png")
     assert (counts(index.ingest(docs)), len(found(index, "領収書", mode="bm25"))) == ((0, 1, 4, 0), 3)
+
+
+@pytest.mark.parametrize("order", [("docs/hr", "docs"), ("docs", "docs/hr")])
+def test_a_folder_that_has_two_names_is_searched_whole_under_either(index, tmp_path, order):
+    def within(folder):
+        return {name.rpartition("/")[2] for name in found(index, "給与", folder=folder)}
+
+    def ingest(folder, *new):
+        for name in new:
+            write(tmp_path / name, f"給与の規程 {name}")
+        index.ingest(tmp_path / folder, model="none", exclude=["*.bak"])
+
+    ingest(order[0], "docs/top.txt", "docs/hr/a.txt", "docs/hr/pay/b.txt", "docs/hr2/c.txt")
+    ingest(order[1], "docs/hr/new.txt", "docs/hr/pay/newer.txt")
+    assert {name.partition("/")[0] for name in found(index, "給与")} == {"docs", "hr"}
+    assert within("hr") == within("docs/hr/") == {"a.txt", "b.txt", "new.txt", "newer.txt"}
+    assert within("hr/pay") == within("docs/hr/pay") == {"b.txt", "newer.txt"}
+    assert within("docs") == within("hr") | {"top.txt", "c.txt"}
+    assert within("docs/hr2") == {"c.txt"}
+    ingest("elsewhere/hr", "elsewhere/hr/other.txt")
+    assert "other.txt" not in within("docs")
+
+
+def test_a_run_over_part_of_a_folder_names_new_files_as_a_run_over_all_of_it(new_index, tmp_path):
+    index = new_index()
+    index.ingest(write(tmp_path / "docs/hr/a.txt", "給与").parents[1], model="none")
+    index.ingest([write(tmp_path / "docs/hr/b.txt", "賞与").parent, write(tmp_path / "docs/c.txt", "休暇")])
+    assert texts(index).keys() == {"docs/hr/a.txt", "docs/hr/b.txt", "docs/c.txt"}
+
+
+def test_a_dense_search_says_when_no_chunk_has_its_vector_yet(index, tmp_path):
+    def stop(stage, *_):
+        if stage == "Embedding":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        index.ingest(write(tmp_path / "a.txt", "給与の規程"), model=MINILM, progress=stop)
+    assert "not been embedded yet" in index.search("給与", mode="dense").hints[0]

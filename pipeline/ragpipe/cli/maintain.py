@@ -14,7 +14,7 @@ from ragpipe.cli.options import index_options, json_option
 from ragpipe.errors import RagpipeError
 
 _WAITING = {"vectors": "chunks for their vectors", "ocr": "files for OCR"}
-_OPEN_TO = {"all": "open to all", "some": "open to some accounts", "none": "shown to no one"}
+_OPEN_TO = {"all": "open to all by their file permissions", "some": "open to some accounts", "none": "shown to no one"}
 
 
 @click.command("status")
@@ -43,7 +43,9 @@ def status_command(location: str, collection: str, as_json: bool) -> None:
         ("files", ", ".join(f"{n:,} {kind}" for kind, n in files.items() if n)),
         (
             "last ingest",
-            status["last_ingest"] and time.strftime("%Y-%m-%d %H:%M", time.localtime(status["last_ingest"])),
+            time.strftime("%Y-%m-%d %H:%M", time.localtime(status["last_ingest"]))
+            if status["last_ingest"]
+            else status["paths"] and "none is known to have ended; run it again",
         ),
         ("model", f"{model['name']} at {model['revision'][:12]}, {model['dimension']} dimensions" if model else "none"),
         ("runtime", status["runtime"]),

@@ -1,8 +1,9 @@
 """Narrowing a search to a folder, a type of file or a time, and the choices that a caller has for each."""
 
 import functools
+import itertools
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import PurePosixPath
@@ -15,6 +16,8 @@ from ragpipe.store.protocol import Store
 
 _FOLDER, _FILE, _TYPE = "folder:", "file:", "type:"
 _MOST_VALUES = 50
+TWO_NAMES = "two names"
+"""The note that pairs the names of each path that was ingested both by itself and with a folder around it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +40,7 @@ def scopes(source: str) -> list[str]:
 
 def under(*sources: str) -> Filter:
     """The chunks whose `source` is one of these, or lies in one."""
-    names = (unicodedata.normalize("NFC", source).removeprefix("./").rstrip("/") or "/" for source in sources)
-    return Match("scopes", tuple(kind + name for name in names for kind in (_FOLDER, _FILE)))
+    return Match("scopes", tuple(kind + name for name in map(_as_stored, sources) for kind in (_FOLDER, _FILE)))
 
 
 def document(doc_id: str) -> Filter:
@@ -61,7 +63,8 @@ def conditions(
     found = []
     if folders := _names(folder, 'folder takes the start of a source, such as "handbook/hr"'):
         # As typed on Windows, too.
-        found.append(under(*folders, *(name.replace("\\", "/") for name in folders)))
+        typed = [*folders, *(name.replace("\\", "/") for name in folders)]
+        found.append(under(*typed, *_other_names(typed, store.notes().get(TWO_NAMES, ()))))
     if types := _names(type, 'type takes a suffix, such as "pdf"'):
         suffixes = (suffix.strip(" *.").lower() for listed in types for suffix in listed.split(","))
         found.append(Match("scopes", tuple(_TYPE + suffix for suffix in suffixes)))
@@ -72,6 +75,20 @@ def facets(store: Store, visible: Filter) -> Facets:
     values = sorted(store.facet(visible))
     folders, types = ([v.removeprefix(kind) for v in values if v.startswith(kind)] for kind in (_FOLDER, _TYPE))
     return Facets(folders, types)
+
+
+def _as_stored(source: str) -> str:
+    return unicodedata.normalize("NFC", source).removeprefix("./").rstrip("/") or "/"
+
+
+def _other_names(folders: Iterable[str], pairs: Sequence[Sequence[str]]) -> Iterator[str]:
+    """A file keeps the name that its first ingest gave it, so one folder can hold hr/a.md and docs/hr/b.md."""
+    for folder, pair in itertools.product(map(_as_stored, folders), pairs):
+        for one, other in itertools.permutations(pair):
+            if f"{folder}/".startswith(f"{one}/"):
+                yield other + folder.removeprefix(one)
+            elif one.startswith(f"{folder}/"):
+                yield other
 
 
 def _since(store: Store, since: date | str) -> Filter:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from ragpipe.schema import narrowing, where
 from ragpipe.search.options import SearchOptions
 from ragpipe.search.scope import Scope
+from ragpipe.store.protocol import WITHOUT_VECTOR
 
 _CHUNKS_TO_LOOK_AT = 500
 _MOST_FIELDS = 12
@@ -35,6 +36,8 @@ def for_no_hits(
             hints.append(f"No file that you may see fits {name} {shown}. {advice}")
             if name == "folder":
                 hints[-1] += _folders_named(everything, str(shown))
+    if options["mode"] == "dense" and not hints and everything.narrowed(WITHOUT_VECTOR).count():
+        hints.append("Some passages have not been embedded yet. The default mode finds them by their words.")
     if quoted and not hints:
         hints.append("A hit must hold what is in quotes. Without them, the words may stand apart.")
     if excluded and not hints:

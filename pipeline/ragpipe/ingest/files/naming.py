@@ -1,11 +1,12 @@
 """What to call each file. The name is the `source` of its hits, and the id of its document."""
 
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from ragpipe.drives.protocol import Entry
 from ragpipe.ingest.batches import batches
 from ragpipe.ingest.files import paths
 from ragpipe.ingest.files.roots import Roots
@@ -24,7 +25,9 @@ def names(store: Store, survey: Survey, roots: Roots) -> dict[str, str]:
     new = {path: found for path, found in survey.files.items() if path not in named}
     free = {entry.path for path, entry in survey.entries.items() if path in survey.gone or path in new}
     named |= _as_exported(store, roots, new)
-    waiting = {path: found.names() for path, found in new.items() if path not in named}
+    # A run over a part of a remembered folder names a file as a run over all of it would.
+    tops = {root: root if root in roots else roots.at(root).top or root for root in survey.walked}
+    waiting = {path: replace(found, root=tops[found.root]).names() for path, found in new.items() if path not in named}
     taken, others = (
         set(named.values()),
         bool(waiting) and any(store.scan(points.looked_up("kind", ["file"]), (), limit=1)),
@@ -42,6 +45,18 @@ def names(store: Store, survey: Survey, roots: Roots) -> dict[str, str]:
                 taken.add(name)
                 del waiting[path]
     return named
+
+
+def two_names(roots: Roots) -> list[list[str]]:
+    """For each root inside another, its own name and its name from there. Not if another root has its own name too."""
+
+    def name(path: str, root: str) -> str:
+        return next(Found(Entry(path, "", "other"), root).names())
+
+    own = {path: name(path, path) for path in roots}
+    owners = Counter(own.values())
+    nested = ((path, outer) for path in sorted(roots) for outer in enclosing(path)[:-1] if outer in roots)
+    return [[own[path], name(path, outer)] for path, outer in nested if owners[own[path]] == 1]
 
 
 def id_conflict(

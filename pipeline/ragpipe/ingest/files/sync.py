@@ -24,7 +24,7 @@ from ragpipe.ingest.report import IngestReport
 from ragpipe.ingest.session import Session
 from ragpipe.live import PERMISSIONS_UNREAD
 from ragpipe.records import OPEN, Access
-from ragpipe.schema import policies
+from ragpipe.schema import narrowing, policies
 from ragpipe.schema.bookkeeping import WITHDRAWN, FileEntry, enclosing
 
 _RECOGNISED_AT_ONCE = 50
@@ -78,10 +78,12 @@ class Sync:
         return self._summary.finished(seen, self._entries, may_be_gone=self._request.lift_restriction)
 
     def _notes_at_the_end(self, began: float) -> dict[str, object]:
-        seen, roots, home = self._survey, self._roots, self._store.home
+        seen, roots, home, stored = self._survey, self._roots, self._store.home, self._store.notes()
         done = [path for path in seen.walked if path not in seen.obstacles]
         notes: dict[str, object] = {roots.ingested_note(path): began for path in done if path in roots}
-        if unread := self._store.notes().get(PERMISSIONS_UNREAD):
+        if (pairs := naming.two_names(roots) or None) != stored.get(narrowing.TWO_NAMES):
+            notes[narrowing.TWO_NAMES] = pairs
+        if unread := stored.get(PERMISSIONS_UNREAD):
             absolute = {name: paths.absolute(name, home) for name in unread}
             left = [
                 n for n, path in absolute.items() if path in roots and not any(paths.contains(d, path) for d in done)

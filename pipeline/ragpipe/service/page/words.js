@@ -87,7 +87,7 @@ const WORDS = {
     signOut: "Sign out",
     unknownAccount: "The file server's permissions do not know this account, so only files that are open to all are searched.",
     indexing: (percent, recognising) =>
-      `${percent ? `Files are still being taken in. About ${percent}% of the text is found only by its keywords so far.` : ""}${recognising ? " Some scans and pictures have not been read." : ""}`,
+      `${percent ? `Not all files have been fully taken in. About ${percent}% of the text is found only by its keywords so far.` : ""}${recognising ? " Some scans and pictures have not been read." : ""}`,
     folder: "Folder",
     type: "Type",
     since: "Changed since",
