@@ -35,6 +35,18 @@ def test_an_older_server_is_refused_before_anything_else_is_sent():
     assert paths == ["/"]
 
 
+def test_replies_are_asked_for_uncompressed():
+    encodings = []
+
+    def refuse(request):
+        encodings.append(request.headers["accept-encoding"])
+        request.reply(401, {})
+
+    with local_server(refuse) as url, Index.open(url) as index, pytest.raises(RagpipeError, match="refused"):
+        index.status()
+    assert encodings == ["identity"]
+
+
 def test_the_key_is_sent_and_never_shown(monkeypatch):
     monkeypatch.setenv("QDRANT_API_KEY", "very-secret-key")
     with local_server(lambda request: request.reply(401, {"error": f"bad {request.headers['api-key']}"})) as url:

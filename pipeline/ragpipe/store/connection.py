@@ -74,6 +74,8 @@ class Connection:
                     cloud_inference=True,
                     # Without its own limits, the client connects anew for each request to this machine.
                     limits=httpx.Limits(max_connections=32),
+                    # Qdrant sends a compressed reply in pieces, and TCP then holds the last one back for 40 ms.
+                    headers={"Accept-Encoding": "identity"},
                     verify=trust,
                     # A proxy is for other machines, and would be handed the documents.
                     trust_env=not local,
