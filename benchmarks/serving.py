@@ -17,6 +17,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -55,6 +56,8 @@ def serving(location: Path) -> Iterator[Server]:
     with psutil.Popen([*RAGPIPE, "serve", "--index", location, "--port", "0"], stderr=subprocess.PIPE) as process:
         try:
             announcement = next(line for line in process.stderr if line.startswith(b"Serving on"))
+            # It logs each request, and would stop once the pipe is full.
+            threading.Thread(target=process.stderr.read, daemon=True).start()
             yield Server(process, int(announcement.rsplit(b":", 1)[1].strip(b"/\r\n")))
         finally:
             process.terminate()

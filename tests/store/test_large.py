@@ -2,11 +2,12 @@
 
 import os
 import random
+from dataclasses import replace
 
 import pytest
 
 from ragpipe import Caller, Document
-from ragpipe.filters import Match
+from ragpipe.filters import AllOf, Match, Visible
 from ragpipe.permissions.accounts import THIS_PROCESS
 from ragpipe.permissions.policy import Policy, Rule
 from ragpipe.permissions.posix import Posix
@@ -70,6 +71,25 @@ def test_a_file_that_i_could_open_but_for_its_acl_counts_for_nothing(index, comp
     index.add([Document("極秘の稟議書の上限", id="both", permissions=MINE, access=Access(acl=("hr",)))])
     assert compare(ME).missing == before.missing
     assert compare(Caller(user=THIS_PROCESS, groups=("hr",))).hits[0].doc_id == "both"
+
+
+@pytest.mark.parametrize(
+    ("visible", "on_disk", "expected"),
+    [
+        (600_000, False, {"acorn": False}),
+        (400_000, False, {}),
+        (200_000, False, {"exact": True}),
+        (200_000, True, {}),
+    ],
+)
+def test_a_dense_search_of_a_million_chunks_runs_as_suits_the_number_of_visible_ones(visible, on_disk, expected):
+    def count(where):
+        return (visible if isinstance(where, AllOf) else 1_000_000) // large.ONE_IN
+
+    allowed = Visible(Match("gate", ("open:",)), Match("gate", ("guarded:",)))
+    asked = [Retriever(vector, allowed, allowed, 10) for vector in ([1.0], Sparse([1], [1.0]))]
+    chosen = large.with_best_method(asked, Memory(), count, on_disk=on_disk)
+    assert chosen == [replace(asked[0], **expected), asked[1]]
 
 
 def test_a_term_whose_holder_is_deleted_meanwhile_is_left_to_the_engine():

@@ -165,7 +165,9 @@ class EmbeddedStore:
     ) -> list[Scored]:
         """It leaves the fusion out, for which the engine would run every retriever a second time."""
         with self._open() as shard:
-            return shard.search(retrievers, memory, idf_is_right=self._folder.state.deleted_at is None)
+            state = self._folder.state
+            on_disk = state.manifest["layout"]["on_disk"]
+            return shard.search(retrievers, memory, idf_is_right=state.deleted_at is None, on_disk=on_disk)
 
     def memory(self, visible: Filter, so_far: Memory | None = None) -> Memory:
         with self._open() as shard:

@@ -16,30 +16,36 @@ MANY_POINTS = 20_000
 ONE_IN = 128
 
 _EVERYTHING, _NOTHING = AllOf(), HasId(())
+_SAMPLE = Range("sample", lt=1 / ONE_IN)
 _SIZE_OF_A_TERM = 0.1
 _SHARE_WITHOUT_ACORN = 0.5
+_MOST_TO_COMPARE = 250_000
 _FIRST_HOLDERS = 24
 
 
 def sampled(visible: Filter, conditions: tuple[Filter, ...], memory: Memory, count: Count) -> int:
     """How many chunks of a fixed sample, one in `ONE_IN`, meet these. Counting all takes longer than a search."""
-    return memory.one("sampled", conditions, lambda: count(AllOf(visible, *conditions, Range("sample", lt=1 / ONE_IN))))
+    return memory.one("sampled", conditions, lambda: count(AllOf(visible, *conditions, _SAMPLE)))
 
 
-def without_needless_acorn(
-    retrievers: Sequence[Retriever], memory: Memory, points: int, count: Count
+def with_best_method(
+    retrievers: Sequence[Retriever], memory: Memory, count: Count, *, on_disk: bool
 ) -> list[Retriever]:
-    """ACORN takes eight times as long, and finds no more under a filter that admits half of the points.
+    """How each dense search runs. The engine would choose by its estimate of the access filter, which is far too low.
 
-    The engine's own estimate of what an access filter admits is far too low.
+    ACORN takes eight times as long as a plain search of the graph, and finds no more where half of the chunks are
+    visible. Where few are, comparing them all is quicker than ACORN and misses none.
     """
 
-    def is_wide(retriever: Retriever) -> bool:
+    def chosen(retriever: Retriever) -> Retriever:
         if isinstance(retriever.vector, Sparse) or not isinstance(retriever.filter, Visible):
-            return False
-        return sampled(retriever.filter, (), memory, count) * ONE_IN >= _SHARE_WITHOUT_ACORN * points
+            return retriever
+        visible = sampled(retriever.filter, (), memory, count)
+        if visible >= _SHARE_WITHOUT_ACORN * memory.one("whole sample", (), lambda: count(_SAMPLE)):
+            return replace(retriever, acorn=False)
+        return replace(retriever, exact=True) if visible * ONE_IN <= _MOST_TO_COMPARE and not on_disk else retriever
 
-    return [replace(each, acorn=False) if is_wide(each) else each for each in retrievers]
+    return list(map(chosen, retrievers))
 
 
 def with_idf(retrievers: Sequence[Retriever], memory: Memory, search: Search) -> list[Retriever]:

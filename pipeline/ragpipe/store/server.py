@@ -19,7 +19,7 @@ from qdrant_client import QdrantClient, models
 
 from ragpipe.errors import ReplacedError, StoreError, UsageError
 from ragpipe.filters import Filter, HasId, Visible
-from ragpipe.records import Manifest
+from ragpipe.records import Layout, Manifest
 from ragpipe.store import large, protocol, requests
 from ragpipe.store.connection import AlreadyThereError, Connection
 from ragpipe.store.memory import Memory
@@ -46,7 +46,7 @@ class ServerStore:
         self._is_successor = bool(collection)
         self._call = connection.call
         self._limits = requests.Limits()
-        self._points, self._shards = 0, 1
+        self._points, self._layout = 0, Layout()
         self._notes: dict[str, Any] = {}
         self._notes_read = -_NOTES_LIFETIME
         self._writers = 0
@@ -175,11 +175,11 @@ class ServerStore:
         self, retrievers: Sequence[Retriever], fusion: EngineFusion | None = None, memory: Memory | None = None
     ) -> list[Scored]:
         if memory and self._points >= large.MANY_POINTS:
-            retrievers = large.without_needless_acorn(retrievers, memory, self._points, self.count)
+            retrievers = large.with_best_method(retrievers, memory, self.count, on_disk=self._layout.on_disk)
             corpus = memory.one("corpus", (), partial(self._simplest, retrievers[0].corpus))
             retrievers = [replace(retriever, corpus=corpus) for retriever in retrievers]
             # Each shard has its own IDF.
-            if self._shards == 1:
+            if self._layout.shards == 1:
                 if self._points >= _POINTS_TO_KEEP_IDF:
                     retrievers = large.with_idf(retrievers, memory, self.search)
                 if large.are_look_ups(retrievers):
@@ -275,8 +275,9 @@ class ServerStore:
         self._notes = {k.removeprefix(_NOTE): v for k, v in metadata.items() if k.startswith(_NOTE) and v is not None}
         self._notes_read = time.monotonic()
         self._limits = requests.Limits.of(config.strict_mode_config)
-        self._points, self._shards = found.points_count or 0, config.params.shard_number or 1
-        return protocol.manifest_from_json(metadata["ragpipe"], self.name)
+        manifest = protocol.manifest_from_json(metadata["ragpipe"], self.name)
+        self._points, self._layout = found.points_count or 0, manifest.layout
+        return manifest
 
     def _make(self, collection: str, manifest: Manifest) -> Manifest:
         if not self._exists(collection):

@@ -127,7 +127,9 @@ class Shard:
             visible = visible.open
         return self._memories.of(visible, self._count)
 
-    def search(self, retrievers: Sequence[Retriever], memory: Memory | None, *, idf_is_right: bool) -> list[Scored]:
+    def search(
+        self, retrievers: Sequence[Retriever], memory: Memory | None, *, idf_is_right: bool, on_disk: bool
+    ) -> list[Scored]:
         """`idf_is_right`: the shard holds no deleted or overwritten chunk, which the engine's own IDF would count."""
 
         def run(retrievers: Sequence[Retriever]) -> list[Scored]:
@@ -135,8 +137,8 @@ class Shard:
             answers = self.engine.query_batch(edge.QueryBatchRequest(requests))
             return [[(str(point.id), point.score) for point in answer] for answer in answers]
 
-        if memory and (points := self.count()) >= large.MANY_POINTS:
-            retrievers = large.without_needless_acorn(retrievers, memory, points, self._count)
+        if memory and self.count() >= large.MANY_POINTS:
+            retrievers = large.with_best_method(retrievers, memory, self._count, on_disk=on_disk)
             if not (idf_is_right and self._admits_every_chunk(retrievers[0].corpus)):
                 retrievers = large.with_idf(retrievers, memory, run)
             if large.are_look_ups(retrievers) and not self._admits_every_chunk(retrievers[0].filter):

@@ -12,6 +12,8 @@ from ragpipe.store.state import State, sizes_of
 
 # Merging takes memory and time for all that is merged, so a segment this large waits until the rest is half its size.
 _LARGE_SEGMENT_BYTES = 256 << 20
+# About the most that one segment takes on disk. A larger shard has several of them.
+_FULL_SEGMENT_BYTES = 2 << 30
 
 
 def optimized_copy(folder: Folder, *, merge: bool, whole: bool) -> State:
@@ -25,7 +27,7 @@ def optimized_copy(folder: Folder, *, merge: bool, whole: bool) -> State:
     left_out = [] if whole else _left_alone(copy, state.large) if merge else state.large
     for name in left_out:
         (copy / "segments" / name).rename(copy / name)
-    copies.optimize(copy, json.dumps(state.manifest), merge=merge, is_large=folder.size(state) >= _LARGE_SEGMENT_BYTES)
+    copies.optimize(copy, json.dumps(state.manifest), merge=merge, is_large=folder.size(state) > _FULL_SEGMENT_BYTES)
     for name in left_out:
         (copy / name).rename(copy / "segments" / name)
     deleted_at = state.deleted_at if left_out or not merge else None
