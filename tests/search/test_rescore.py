@@ -6,10 +6,10 @@ from scipy.stats import zscore
 
 from kit import MINILM, found
 from ragpipe import Caller, Fusion
+from ragpipe.filters import Range
 from ragpipe.lexical import bm25
 from ragpipe.lexical.analyzers import ANALYZERS
 from ragpipe.schema.access import visible_to
-from ragpipe.search import scope
 from ragpipe.search.rescore import spread
 from ragpipe.search.scope import Scope
 from ragpipe.stopwatch import Stopwatch
@@ -45,7 +45,8 @@ def test_the_top_and_a_sample_estimate_the_whole():
 
 
 def test_a_large_corpus_is_sized_from_a_part_of_what_the_caller_may_see(load, monkeypatch):
-    monkeypatch.setattr(scope, "_ONE_IN", 4)
+    monkeypatch.setattr("ragpipe.store.large.ONE_IN", 4)
+    monkeypatch.setattr("ragpipe.store.large._SAMPLE", Range("sample", lt=1 / 4))
     texts = [f"休暇 {n}" for n in range(400)]
     index = load(texts + [{"text": text, "acl": ["hr"]} for text in texts])
     sizes = [
