@@ -87,7 +87,7 @@ def test_a_long_ingest_merges_its_segments_once_at_the_end(new_index, tmp_path, 
     monkeypatch.setattr(embedded, "_CHANGES_TO_OPTIMIZE", 100)
     monkeypatch.setattr(embedded, "_CHANGES_TO_OPTIMIZE_MIDWAY", 256)
     merges = []
-    monkeypatch.setattr(copies, "optimize", lambda path, manifest, *, merge: merges.append(merge))
+    monkeypatch.setattr(copies, "optimize", lambda path, manifest, *, merge, **rest: merges.append(merge))
     index, path = new_index(), write_records(tmp_path / "r.jsonl", [f"休暇{n}" for n in range(512)])
     index.ingest(path, model="none")
     assert merges == [False, False, True]
